@@ -1,0 +1,7 @@
+"""Limits on simulated quantities, chosen so that sums of them fit in 64 bits."""
+
+MAX_TIME_PS = 2**61  # about 26 days
+MAX_WRITE_BYTES = 2**50  # 1 PiB
+MAX_BURST_BYTES = 2**30
+MAX_GPUS = 2**20
+MAX_PORTS = 2**23

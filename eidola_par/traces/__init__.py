@@ -1,0 +1,1 @@
+"""Readers of profiles and of other tools' traces. They return plain values."""

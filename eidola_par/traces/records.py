@@ -1,0 +1,50 @@
+"""What the readers return."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+from numpy.typing import NDArray
+
+NO_FLAG = -1
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Profile:
+    """A table of timed writes: one element of each array for each row, in file order."""
+
+    time_ps: NDArray[np.int64]
+    src: NDArray[np.int64]
+    dst: NDArray[np.int64]
+    size_bytes: NDArray[np.int64]
+    flag: NDArray[np.int64]  # set on dst at landing: an index into flag_names, or NO_FLAG
+    after: NDArray[np.int64]  # on src, starts the row's clock: likewise
+    line: NDArray[np.int64]  # where the row stands in the file, from 1
+    flag_names: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+
+
+class Operation(Enum):
+    """A kind of communication. The comments say what `Collective.size_bytes` measures."""
+
+    ALL_REDUCE = "all_reduce"  # the buffer
+    ALL_GATHER = "all_gather"  # the gathered buffer: all shares together
+    REDUCE_SCATTER = "reduce_scatter"  # the buffer before scattering: all shares together
+    ALL_TO_ALL = "all_to_all"  # this GPU's send buffer, its own share included
+    BROADCAST = "broadcast"  # the buffer; `peer` is the root
+    REDUCE = "reduce"  # the buffer; `peer` is the root
+    GATHER = "gather"  # one GPU's share; `peer` is the root
+    SCATTER = "scatter"  # one GPU's share; `peer` is the root
+    SEND = "send"  # the message; `peer` is the receiver
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Collective:
+    """One GPU's part in one recorded operation."""
+
+    operation: Operation
+    start_ps: int  # from the first GPU activity in the whole trace
+    size_bytes: int
+    group: tuple[int, ...]  # the members in the job's numbering, in group order; holds this GPU
+    peer: int = 0  # a position in `group`
+    split_bytes: tuple[int, ...] = ()  # an uneven all-to-all: the bytes for each member
