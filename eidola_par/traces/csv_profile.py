@@ -1,0 +1,209 @@
+"""Read a CSV profile: a table of timed writes."""
+
+import re
+import unicodedata
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eidola_par.errors import quoted
+from eidola_par.limits import MAX_TIME_PS, MAX_WRITE_BYTES
+from eidola_par.traces import streams
+from eidola_par.traces.csv_numbers import CellError, Numbers, UndecidedError
+from eidola_par.traces.csv_table import Table
+from eidola_par.traces.records import NO_FLAG, Profile
+from eidola_par.traces.sources import file_source
+
+MAX_FLAG_CHARACTERS = 200
+
+_BATCH_ROWS = 512  # few enough to stay in the cache and out of the garbage collector's way
+_REQUIRED = ("time_ps", "src", "dst", "size_bytes")
+_NO_VALUE = re.compile(r"n/?a|nan|null|none|-|#[A-Z/0]+[!?]|#N/A", re.IGNORECASE)
+_ROUNDED_BY_SPREADSHEET = re.compile(r"[1-9][.,][0-9]{5}E\+1[1-9]")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Quantity:
+    """A column of numbers. Each is scaled by `times / per` and must lie in 0 to `most`."""
+
+    field: str
+    most: int
+    past_most: str
+    whole: bool = True  # or rounded to the nearest
+    times: int = 1
+    per: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class _Flags:
+    """A column of flag names, any of which may be empty."""
+
+    field: str
+
+
+def _columns(gpus: int, clock_hz: int) -> dict[str, _Quantity | _Flags]:
+    """Return every column that a profile may have, with the field of `Profile` that it fills."""
+
+    def time(times: int, per: int = 1) -> _Quantity:
+        past = f"is past the limit of {MAX_TIME_PS // (86_400 * 10**12)} days from time 0."
+        return _Quantity(
+            field="time_ps", most=MAX_TIME_PS, past_most=past, whole=False, times=times, per=per
+        )
+
+    no_gpu = f"is out of range: the machine has {gpus} GPUs, numbered 0 to {gpus - 1}."
+    too_large = f"is past the limit of {MAX_WRITE_BYTES:,} bytes for one write."
+    return {
+        "time_ns": time(10**3),
+        "time_us": time(10**6),
+        "time_ps": time(1),
+        "cycle": time(10**12, clock_hz),
+        "src": _Quantity(field="src", most=gpus - 1, past_most=no_gpu),
+        "dst": _Quantity(field="dst", most=gpus - 1, past_most=no_gpu),
+        "bytes": _Quantity(field="size_bytes", most=MAX_WRITE_BYTES, past_most=too_large),
+        "flag": _Flags("flag"),
+        "after": _Flags("after"),
+    }
+
+
+def read_profile(path: Path, *, gpus: int, clock_hz: int) -> Profile:
+    """Read a profile for a machine of `gpus` GPUs. A `cycle` column counts at `clock_hz`."""
+    columns = _columns(gpus, clock_hz)
+    with file_source(path).open() as stream:
+        # Escapes keep names apart that were saved in an unknown 8-bit encoding.
+        text = streams.as_text(stream, errors="backslashreplace")
+        table = Table(text, file=str(path), known=columns)
+        _check_required(table, columns)
+        builder = _Builder(table, columns)
+        rows = table.rows()
+        while batch := list(islice(rows, _BATCH_ROWS)):
+            builder.add(batch)
+    return builder.finish(path)
+
+
+def _check_required(table: Table, columns: dict[str, _Quantity | _Flags]) -> None:
+    header = table.header
+    for field in _REQUIRED:
+        choices = [name for name, column in columns.items() if column.field == field]
+        present = [name for name in header.names if name in choices]
+        if not present:
+            cause = f"the header lacks the column {' or '.join(choices)}."
+            raise table.error(cause, header.line, "A profile needs a time, src, dst and bytes.")
+        if len(present) > 1:
+            cause = f"the columns {' and '.join(present)} say the same thing."
+            raise table.error(cause, header.line, "Keep one of them.")
+
+
+class _Builder:
+    """Converts rows a column at a time, which lets plain integers skip the general reader."""
+
+    def __init__(self, table: Table, columns: dict[str, _Quantity | _Flags]) -> None:
+        self._table = table
+        self._columns = columns
+        self._numbers = Numbers(table.header.separator)
+        self._lines = array("q")
+        self._values = {columns[name].field: array("q") for name in table.header.names if name}
+        self._flags: dict[str, int] = {}
+        self._undecided: list[tuple[str, _Quantity, int, str]] = []  # name, column, row, cell
+        self._rounded_row: int | None = None
+
+    def add(self, batch: list[tuple[int, list[str]]]) -> None:
+        first = len(self._lines)
+        lines, rows = zip(*batch, strict=True)
+        self._lines.extend(lines)
+        for index, cells in enumerate(zip(*rows, strict=True)):
+            name = self._table.header.names[index]
+            column = self._columns.get(name)
+            if isinstance(column, _Quantity):
+                self._values[column.field].extend(self._quantities(name, column, first, cells))
+            elif isinstance(column, _Flags):
+                self._values[column.field].extend(
+                    self._flag(name, row, cell) if cell else NO_FLAG
+                    for row, cell in enumerate(cells, first)
+                )
+            elif "".join(cells).strip():
+                row = next(row for row, cell in enumerate(cells) if cell.strip())
+                cause = f"column {index + 1} holds {quoted(cells[row])} but has no name."
+                raise self._table.error(cause, lines[row], "Name the column or remove it.")
+
+    def finish(self, path: Path) -> Profile:
+        if not self._lines:
+            cause = "there are no rows below the header."
+            raise self._table.error(cause, self._table.header.line, "Add a row for each write.")
+        self._numbers.all_seen = True
+        for name, column, row, cell in self._undecided:
+            self._values[column.field][row] = self._quantity(name, column, row, cell)
+        warnings = []
+        if self._rounded_row is not None:
+            warnings.append(
+                f"{path}, line {self._lines[self._rounded_row]}: a spreadsheet seems to have "
+                "rounded large numbers to 6 digits. Format the column as a number to keep them all."
+            )
+        return Profile(
+            **{column.field: self._array(column.field) for column in self._columns.values()},
+            line=np.frombuffer(self._lines, dtype=np.int64),
+            flag_names=tuple(self._flags),
+            warnings=tuple(warnings),
+        )
+
+    def _array(self, field: str) -> NDArray[np.int64]:
+        if field in self._values:
+            return np.frombuffer(self._values[field], dtype=np.int64)
+        return np.full(len(self._lines), NO_FLAG, dtype=np.int64)
+
+    def _quantities(
+        self, name: str, column: _Quantity, first: int, cells: Sequence[str]
+    ) -> list[int]:
+        digits = "".join(cells)
+        if digits.isascii() and digits.isdigit() and all(cells) and max(map(len, cells)) < 20:
+            values = list(map(int, cells))
+            times, per = column.times, column.per
+            if times != per:
+                values = [(2 * value * times + per) // (2 * per) for value in values]
+            if max(values) <= column.most:
+                return values
+        return [self._quantity(name, column, row, cell) for row, cell in enumerate(cells, first)]
+
+    def _quantity(self, name: str, column: _Quantity, row: int, cell: str) -> int:
+        cell = cell.strip()
+        if not cell:
+            raise self._table.error(f"{name} is empty.", self._lines[row], "Fill in the cell.")
+        try:
+            numerator, denominator = self._numbers.read(cell, whole=column.whole)
+            if numerator < 0:
+                raise CellError("is negative.")
+            if column.whole and numerator % denominator:
+                raise CellError("is not a whole number.")
+            denominator *= column.per
+            value = (2 * numerator * column.times + denominator) // (2 * denominator)
+            if value > column.most:
+                raise CellError(column.past_most)
+        except UndecidedError:
+            self._undecided.append((name, column, row, cell))
+            return 0
+        except CellError as error:
+            cause = f"{name} {quoted(cell)} {error.cause}"
+            raise self._table.error(cause, self._lines[row], error.fix) from None
+        if "E" in cell and self._rounded_row is None and _ROUNDED_BY_SPREADSHEET.fullmatch(cell):
+            self._rounded_row = row
+        return value
+
+    def _flag(self, name: str, row: int, cell: str) -> int:
+        if cell in self._flags:
+            return self._flags[cell]
+        flag = unicodedata.normalize("NFC", cell).strip()
+        if not flag:
+            return NO_FLAG
+        if _NO_VALUE.fullmatch(flag):
+            problem, fix = "may be a name or a missing value", "Empty the cell or rename the flag."
+        elif len(flag) > MAX_FLAG_CHARACTERS:
+            problem, fix = f"is longer than {MAX_FLAG_CHARACTERS} characters", "Shorten the name."
+        elif re.search(r"[\x00-\x1f\x7f-\x9f]", flag):
+            problem, fix = "holds a control character", "Remove it."
+        else:
+            return self._flags.setdefault(flag, len(self._flags))
+        raise self._table.error(f"{name} {quoted(cell)} {problem}.", self._lines[row], fix)
