@@ -52,11 +52,6 @@ def file_source(path: Path) -> Source:
     return Source(name=str(path), path=path, limit_bytes=streams.allowance(status.st_size))
 
 
-def looks_like_json(text: str) -> bool:
-    """Tell the start of a JSON trace from that of a table or a log."""
-    return _JSON.match(text) is not None
-
-
 def is_csv_profile(path: Path) -> bool:
     """Tell a CSV profile from PyTorch traces by content, and refuse what can be neither."""
     if _is_folder(path):
@@ -78,7 +73,7 @@ def is_csv_profile(path: Path) -> bool:
         if magic.startswith(prefix):
             cause = f"it is packed with {tool}, which cannot be read."
             raise InputError(cause, file=path, fix="Unpack it, or use gzip, zip or tar.")
-    if looks_like_json(text):
+    if _JSON.match(text):
         return False
     if _BINARY.match(text):
         raise InputError(

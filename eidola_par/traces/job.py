@@ -1,0 +1,200 @@
+"""Put the traces of a job's ranks together: one clock, whole groups, and no GPU missing."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import accumulate, pairwise
+from pathlib import Path
+
+from eidola_par.errors import InputError
+from eidola_par.limits import MAX_TIME_PS, MAX_WRITE_BYTES
+from eidola_par.traces import ranks
+from eidola_par.traces.groups import Group, Translation, resolve
+from eidola_par.traces.kineto_records import FileTrace, GpuTrace, GroupHint, Recorded
+from eidola_par.traces.kineto_values import EventError
+from eidola_par.traces.records import Collective, Operation
+
+_ROOTED = (Operation.BROADCAST, Operation.REDUCE, Operation.GATHER, Operation.SCATTER)
+_SHOWN_SKIPS = 10
+
+
+class Job:
+    """The communication of every GPU of a traced job."""
+
+    def __init__(
+        self,
+        *,
+        gpus: int,
+        span_ps: int,
+        warnings: tuple[str, ...],
+        recorded: Mapping[int, Sequence[Collective]],
+    ) -> None:
+        self.gpus = gpus
+        self.span_ps = span_ps  # from the first GPU activity to the end of the last
+        self.warnings = warnings
+        self._recorded = recorded
+        self._models = sorted(recorded)
+        self._translations: dict[Group, Translation] = {}
+
+    def collectives(self, gpu: int) -> Sequence[Collective]:
+        """Return a GPU's operations in start order. One without a trace repeats one that has."""
+        if gpu in self._recorded:
+            return self._recorded[gpu]
+        model = self._models[gpu % len(self._models)]
+        # Keyed by identity: hashing a group of thousands for each operation would be slow.
+        places: dict[int, tuple[Group, int] | None] = {}
+        repeated = []
+        for collective in self._recorded[model]:
+            key = id(collective.group)
+            if key not in places:
+                places[key] = self._like_group(collective.group, model, gpu)
+            if place := places[key]:
+                repeated.append(_moved(collective, *place))
+        return repeated
+
+    def _like_group(self, group: Group, model: int, gpu: int) -> tuple[Group, int] | None:
+        """Return the group of `gpu`, and how much further along in it `gpu` is than `model`."""
+        if group not in self._translations:
+            self._translations[group] = Translation(group, self.gpus)
+        place = self._translations[group].place_of(gpu)
+        return place and (place[0], place[1] - group.index(model))
+
+
+def _moved(collective: Collective, group: Group, shift: int) -> Collective:
+    """Give an operation to the member `shift` further on. A root stays; receivers move along."""
+    peer, split = collective.peer, collective.split_bytes
+    if collective.operation is Operation.SEND:
+        peer = (peer + shift) % len(group)
+    return replace(collective, group=group, peer=peer, split_bytes=split[-shift:] + split[:-shift])
+
+
+def assemble(files: Sequence[FileTrace], *, path: Path, gpus: int, repeat_missing: bool) -> Job:
+    """Join the files found at `path`. `gpus` serves only where they state no world size."""
+    skips = [f"{file.name} was skipped: {file.skipped}." for file in files if file.skipped]
+    traces = [file for file in files if not file.skipped]
+    if not traces:
+        raise _no_traces(files, path)
+    warnings = skips[:_SHOWN_SKIPS]
+    if skips[_SHOWN_SKIPS:]:
+        warnings.append(f"{len(skips) - _SHOWN_SKIPS} more files that are no traces were skipped.")
+    parts = ranks.parts_by_gpu(traces, warnings)
+    size = ranks.job_size(parts, gpus, warnings)
+    origin_ns, span_ps = _clock(parts, path, warnings)
+    assumed: Counter[str] = Counter()
+    left_out: Counter[str] = Counter()
+    recorded = {}
+    for gpu, (file, part) in parts.items():
+        recorded[gpu] = _collectives(file, part, gpu, size, origin_ns, assumed)
+        left_out.update(part.left_out)
+    if not any(recorded.values()):
+        unread = "".join(f" It has {number} {what}." for what, number in left_out.items())
+        raise InputError(
+            f"the trace holds no communication between GPUs to replay.{unread}",
+            file=path,
+            fix="Profile steps that use torch.distributed on 2 or more GPUs, "
+            "with record_shapes=True.",
+        )
+    ranks.check_missing(parts, size, path, repeat_missing, warnings)
+    warnings += [f"Left out of the replay: {n} {what}." for what, n in left_out.items()]
+    warnings += [f"{n} of the recorded operations {what}." for what, n in assumed.items()]
+    return Job(gpus=size, span_ps=span_ps, warnings=tuple(warnings), recorded=recorded)
+
+
+def _no_traces(files: Sequence[FileTrace], path: Path) -> InputError:
+    cause = "it holds no PyTorch profiler trace."
+    if files and files[0].name == str(path):
+        cause = f"it is not a PyTorch profiler trace: {files[0].skipped}."
+    elif files:
+        cause += f" {files[0].name} was skipped: {files[0].skipped}."
+    fix = "Give the JSON that torch.profiler exports. Give a CSV profile or an archive by itself."
+    return InputError(cause, file=path, fix=fix)
+
+
+def _clock(parts: ranks.Parts, path: Path, warnings: list[str]) -> tuple[int, int]:
+    """Return the time of the first GPU activity, in ns, and the span of all of it, in ps."""
+    starts = {gpu: file.base_ns + part.first_ns for gpu, (file, part) in parts.items()}
+    ends = {gpu: file.base_ns + part.last_ns for gpu, (file, part) in parts.items()}
+    origin_ns = min(starts.values())
+    span_ps = (max(ends.values()) - origin_ns) * 1000
+    if span_ps > MAX_TIME_PS:
+        day_ps = 86_400 * 10**12
+        raise InputError(
+            f"its GPU activity spans {span_ps // day_ps:,} days, "
+            f"and the limit is {MAX_TIME_PS // day_ps}.",
+            file=path,
+            fix="Give the traces of one run, with their times and baseTimeNanoseconds unchanged.",
+        )
+    late, early = max(starts, key=starts.__getitem__), min(ends, key=ends.__getitem__)
+    if starts[late] > ends[early]:
+        warnings.append(
+            f"The trace of rank {late} begins {(starts[late] - ends[early]) / 1e6:,.3f} ms after "
+            f"that of rank {early} ends. They may be of different runs, or their clocks differ; "
+            "the times are used as recorded."
+        )
+    return origin_ns, span_ps
+
+
+def _collectives(
+    file: FileTrace, part: GpuTrace, gpu: int, gpus: int, origin_ns: int, assumed: Counter[str]
+) -> tuple[Collective, ...]:
+    groups: dict[GroupHint, tuple[Group, str]] = {}
+    found = []
+    for one in part.operations:
+        try:
+            if one.group not in groups:
+                groups[one.group] = resolve(one.group, gpu=gpu, gpus=gpus, configured=file.groups)
+            group, guess = groups[one.group]
+            if len(group) == 1:
+                continue
+            size_bytes = one.size_bytes
+            if one.operation is Operation.ALL_GATHER:
+                size_bytes *= len(group)
+            if size_bytes > MAX_WRITE_BYTES:
+                raise EventError(f"its size is past the limit of {MAX_WRITE_BYTES:,} bytes.")
+            if guess:
+                assumed[guess] += 1
+            collective = Collective(
+                operation=one.operation,
+                start_ps=(file.base_ns + one.start_ns - origin_ns) * 1000,
+                size_bytes=size_bytes,
+                group=group,
+                peer=_peer(one, group, assumed),
+                split_bytes=_split_bytes(one, len(group), assumed),
+            )
+        except EventError as error:
+            place = f"traceEvents[{one.event}]"
+            raise InputError(str(error), file=file.name, place=place) from None
+        found.append(collective)
+    return tuple(found)
+
+
+def _peer(one: Recorded, group: Group, assumed: Counter[str]) -> int:
+    if one.peer_gpu is not None and one.peer_gpu in group:
+        return group.index(one.peer_gpu)
+    if one.peer is not None:
+        if not 0 <= one.peer < len(group):
+            raise EventError(f"its peer {one.peer} is outside its group of {len(group)}.")
+        return one.peer
+    if one.operation is Operation.SEND:
+        raise EventError(
+            "the receiver of this send is not recorded. "
+            "Record the trace with a newer PyTorch and record_shapes=True."
+        )
+    if one.operation in _ROOTED:
+        assumed[f"name no root for their {one.operation.value}; the first member is taken"] += 1
+    return 0
+
+
+def _split_bytes(one: Recorded, members: int, assumed: Counter[str]) -> tuple[int, ...]:
+    """Share out an all-to-all's bytes. PyTorch counts a split in rows, not in elements."""
+    if one.split is None:
+        assumed["are all-to-alls without a full list of shares; even ones are taken"] += 1
+    if not one.split:
+        return ()
+    if len(one.split) != members:
+        raise EventError(f"it has {len(one.split)} shares for a group of {members}.")
+    if len(set(one.split)) == 1:
+        return ()
+    total = sum(one.split)
+    ends = [one.size_bytes * rows // total for rows in accumulate(one.split, initial=0)]
+    return tuple(end - start for start, end in pairwise(ends))

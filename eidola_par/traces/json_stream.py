@@ -1,0 +1,167 @@
+"""Walk a large JSON document piece by piece, holding only one piece in memory."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import IO, Any
+
+from eidola_par.errors import InputError
+
+MAX_VALUE_CHARACTERS = 2**25
+
+_CHUNK_CHARACTERS = 2**18
+_LONGEST_TOKEN = 40  # a failure this near the buffer's end may only mean that more is needed
+_MAX_REPAIRS = 64  # in one value
+_SPACE = re.compile(r"[ \t\n\r]*")
+_BETWEEN_ITEMS = re.compile(r"[ \t\n\r]*,[ \t\n\r]*(?=[^ \t\n\r\]])")
+_C_FLOAT = re.compile(r"-?(nan|inf)\b")
+_NO_DESCRIPTION = '"Process Group Description": '
+
+
+class JsonStream:
+    """A cursor in a JSON text. Fractions come as strings, so that no digit of a time is lost."""
+
+    def __init__(self, text: IO[str], file: str) -> None:
+        self._text = text
+        self._file = file
+        self._decode = json.JSONDecoder(parse_float=str, strict=False).raw_decode
+        self._buffer = ""
+        self._at = 0
+        self._ended = False
+        self._lines_before = 0  # in the text already dropped from the buffer
+        self._columns_before = 0
+
+    def peek(self) -> str:
+        """Return the next character that is not white space, or "" at the end."""
+        while True:
+            space = _SPACE.match(self._buffer, self._at)
+            self._at = space.end() if space else self._at
+            if self._at < len(self._buffer) or self._ended:
+                return self._buffer[self._at : self._at + 1]
+            self._refill()
+
+    def keys(self) -> Iterator[str]:
+        """Yield the keys of the object at the cursor. The caller consumes each value."""
+        self._expect("{")
+        while self.peek() != "}":
+            if self.peek() != '"':
+                raise self._unexpected("a name in double quotes")
+            key = self.value()
+            self._expect(":")
+            yield key
+            if self.peek() != "}":
+                self._expect(",")
+        self._at += 1
+
+    def items(self) -> Iterator[Any]:
+        """Yield the elements of the array at the cursor."""
+        self._expect("[")
+        while self.peek() != "]":
+            yield self._value_here()
+            while between := _BETWEEN_ITEMS.match(self._buffer, self._at):
+                self._at = between.end()
+                yield self._value_here()
+            if self.peek() != "]":
+                self._expect(",")
+        self._at += 1
+
+    def value(self) -> Any:
+        """Return the whole value at the cursor."""
+        self.peek()
+        return self._value_here()
+
+    def skip(self) -> None:
+        """Pass over the value at the cursor, which may be an array of any length."""
+        if self.peek() == "[":
+            for _ in self.items():
+                pass
+        else:
+            self.value()
+
+    def expect_end(self) -> None:
+        """Refuse anything after the document, such as a second one."""
+        if self.peek():
+            fix = "Keep each rank's trace in a file of its own."
+            raise self._error("more text follows the end of the JSON.", self._at, fix)
+
+    def _value_here(self) -> Any:
+        repairs = 0
+        while True:
+            try:
+                value, end = self._decode(self._buffer, self._at)
+            except json.JSONDecodeError as error:
+                near_end = error.pos + _LONGEST_TOKEN > len(self._buffer)
+                open_string = error.msg.startswith("Unterminated")
+                if self._ended or not (near_end or open_string):
+                    repairs += 1
+                    if repairs <= _MAX_REPAIRS and self._repair(error):
+                        continue
+                    raise self._broken(error, open_string) from None
+            except RecursionError:
+                raise self._error("the JSON is nested too deeply.", self._at) from None
+            except ValueError:
+                raise self._error("the JSON holds a number that is too long.", self._at) from None
+            else:
+                # The buffer's end may have cut a number short.
+                if self._ended or end + _LONGEST_TOKEN <= len(self._buffer):
+                    self._at = end
+                    return value
+            self._refill()
+
+    def _repair(self, error: json.JSONDecodeError) -> bool:
+        """Mend what profilers print without escaping, keeping every position as it was."""
+        at, buffer = error.pos, self._buffer
+        if error.msg.startswith("Invalid \\"):  # a Windows path
+            at, patch = buffer.rfind("\\", 0, at + 1), "/"
+        elif error.msg != "Expecting value":
+            return False
+        elif number := _C_FLOAT.match(buffer, at):
+            patch = "NaN".ljust(len(number[0]))
+        elif buffer.endswith(_NO_DESCRIPTION, 0, at) and buffer.startswith(",", at):
+            at, patch = at - 1, "0"
+        else:
+            return False
+        self._buffer = buffer[:at] + patch + buffer[at + len(patch) :]
+        return True
+
+    def _refill(self) -> None:
+        kept = len(self._buffer) - self._at
+        if kept >= MAX_VALUE_CHARACTERS:
+            cause = f"one JSON value is longer than {MAX_VALUE_CHARACTERS:,} characters."
+            raise self._error(cause, self._at)
+        self._lines_before, self._columns_before = self._position(self._at)
+        more = self._text.read(max(_CHUNK_CHARACTERS, kept))  # doubling keeps retries linear
+        self._buffer, self._at, self._ended = self._buffer[self._at :] + more, 0, not more
+
+    def _expect(self, character: str) -> None:
+        if self.peek() != character:
+            raise self._unexpected(repr(character))
+        self._at += 1
+
+    def _position(self, at: int) -> tuple[int, int]:
+        """Return the line and the column of a place in the buffer, both from 0."""
+        line_end = self._buffer.rfind("\n", 0, at)
+        if line_end < 0:
+            return self._lines_before, self._columns_before + at
+        return self._lines_before + self._buffer.count("\n", 0, at), at - line_end - 1
+
+    def _broken(self, error: json.JSONDecodeError, open_string: bool) -> InputError:
+        rest = self._buffer[error.pos : error.pos + _LONGEST_TOKEN + 1].strip()
+        near_end = error.pos + _LONGEST_TOKEN > len(self._buffer)
+        if open_string or (near_end and not re.search(r"[,\]}]", rest)):
+            return self._truncated()
+        return self._error(f"the JSON is broken: {error.msg.lower()}.", error.pos)
+
+    def _unexpected(self, wanted: str) -> InputError:
+        if not self.peek():
+            return self._truncated()
+        return self._error(f"the JSON is broken: expecting {wanted}.", self._at)
+
+    def _truncated(self) -> InputError:
+        fix = "Copy it again, or record it again and let the export finish."
+        return self._error("the file is truncated: the JSON ends early.", len(self._buffer), fix)
+
+    def _error(self, cause: str, at: int, fix: str = "") -> InputError:
+        line, column = self._position(at)
+        place = f"line {line + 1}, column {column + 1}"
+        return InputError(cause, file=self._file, place=place, fix=fix)
