@@ -104,8 +104,7 @@ def _list_tar(archive: Path, stream: IO[bytes]) -> list[Member]:
                     regular=entry.isreg() and not entry.issparse(),
                 )
                 found.append(member)
-    while bounded.read(2**20):  # the checksum of a compressed archive comes last
-        pass
+    streams.drain(bounded)  # the checksum of a compressed archive comes last
     return found
 
 

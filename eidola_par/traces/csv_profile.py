@@ -98,6 +98,10 @@ def _check_required(table: Table, columns: dict[str, _Quantity | _Flags]) -> Non
             raise table.error(cause, header.line, "Keep one of them.")
 
 
+def _folded(name: str) -> str:
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
 class _Builder:
     """Converts rows a column at a time, which lets plain integers skip the general reader."""
 
@@ -137,7 +141,7 @@ class _Builder:
         self._numbers.all_seen = True
         for name, column, row, cell in self._undecided:
             self._values[column.field][row] = self._quantity(name, column, row, cell)
-        warnings = []
+        warnings = self._misspelt_flag(path)
         if self._rounded_row is not None:
             warnings.append(
                 f"{path}, line {self._lines[self._rounded_row]}: a spreadsheet seems to have "
@@ -149,6 +153,20 @@ class _Builder:
             flag_names=tuple(self._flags),
             warnings=tuple(warnings),
         )
+
+    def _misspelt_flag(self, path: Path) -> list[str]:
+        """Warn of the first `after` that no row sets, if a row sets a name much like it."""
+        flag, after, names = self._array("flag"), self._array("after"), list(self._flags)
+        for row in np.flatnonzero((after != NO_FLAG) & ~np.isin(after, flag))[:1]:
+            awaited = names[after[row]]
+            folded = _folded(awaited)
+            for index in np.unique(flag[flag != NO_FLAG]):
+                if _folded(names[index]) == folded:
+                    return [
+                        f"{path}, line {self._lines[row]}: no row sets the flag {quoted(awaited)}. "
+                        f"Did you mean {quoted(names[index])}? Names must match exactly."
+                    ]
+        return []
 
     def _array(self, field: str) -> NDArray[np.int64]:
         if field in self._values:

@@ -8,6 +8,7 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import Any
 
+from eidola_par.errors import quoted
 from eidola_par.traces.kineto_values import EventError, count, nanoseconds, whole
 
 MAX_KEPT_EVENTS = 5_000_000  # communication kernels and calls, in one file
@@ -19,6 +20,7 @@ _KERNELS = {"kernel"}
 _GPU_WORK = _KERNELS | {"gpu_memcpy", "gpu_memset", "memcpy", "memset"}
 _LAUNCHES = {"cuda_runtime", "cuda_driver", "runtime"}
 _CPU_RANGES = {"cpu_op", "user_annotation", "operator"}
+_ECHOES = {"gpu_user_annotation", "python_function"}  # their names repeat those of other events
 
 _LIBRARY_KERNEL = re.compile(r"(?<![a-z_])(nccl|rccl|msccl)\w*kernel", re.IGNORECASE)
 _OTHER_KERNEL = re.compile(
@@ -98,7 +100,7 @@ class Sieve:
         category, name = event.get("cat"), event.get("name")
         if event.get("ph") != "X" or not isinstance(category, str):
             return
-        category, name = category.lower(), name if isinstance(name, str) else ""
+        category, name = category.strip().lower(), name if isinstance(name, str) else ""
         if category in _CPU_RANGES:
             layer = _layer_of(name)
             if layer is not None:
@@ -108,6 +110,9 @@ class Sieve:
                 self._add_launch(event, name)
         elif category in _GPU_WORK:
             self._add_gpu_work(index, event, name, category)
+        elif category not in _ECHOES and _is_library_kernel(name):
+            what = f"communication kernels of the unknown category {quoted(category)}"
+            self._place(event)[0].left_out[what] += 1
 
     def _add_call(self, index: int, event: dict[str, Any], name: str, layer: Layer) -> None:
         events, args = self._place(event)

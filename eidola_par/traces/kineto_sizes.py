@@ -44,6 +44,8 @@ def describe(kernel: Kernel, layers: dict[Layer, Call], args: dict[str, Any]) ->
         return None
     operation = next(filter(None, map(operation_named, names)), None)
     if operation is None:
+        if args.get("Collective name", "coalesced") != "coalesced":
+            raise EventError(f"the operation {quoted(names[0])} is unknown.")
         raise NoSizeError
     # An outer call may be another operation, as an uneven all-gather is made of broadcasts.
     layers = {key: call for key, call in layers.items() if operation_named(call.name) is operation}

@@ -4,7 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
@@ -36,10 +36,21 @@ class Source:
     def open(self) -> Iterator[IO[bytes]]:
         """Yield the decompressed bytes. Failures to read them become `InputError`."""
         with streams.reading(self.name):
-            stored = self.member.open(self.path) if self.member else self.path.open("rb")
-            with stored as stream:
-                overflow = streams.too_large(self.name)
-                yield streams.sliced(streams.decompressed(stream), self.limit_bytes, overflow)
+            with self._stored() as stream:
+                if not streams.begins_like_a_bomb(stream):
+                    yield self._unpacked(stream)
+                    return
+                # Unpacking alone meets the limit a hundred times sooner than parsing would.
+                streams.drain(self._unpacked(stream))
+            with self._stored() as stream:
+                yield self._unpacked(stream)
+
+    def _stored(self) -> AbstractContextManager[IO[bytes]]:
+        return self.member.open(self.path) if self.member else self.path.open("rb")
+
+    def _unpacked(self, stream: IO[bytes]) -> IO[bytes]:
+        overflow = streams.too_large(self.name)
+        return streams.sliced(streams.decompressed(stream), self.limit_bytes, overflow)
 
 
 def file_source(path: Path) -> Source:

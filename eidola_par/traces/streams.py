@@ -13,6 +13,7 @@ MAX_EXPANSION = 500  # real traces shrink up to 35-fold; a gzip bomb about 1,000
 FREE_BYTES = 64 * 2**20  # any file may unpack to this much
 HEAD_BYTES = 4096
 
+_GZIP_MAGIC = b"\x1f\x8b"
 _COMPRESSION_LAYERS = 2  # a browser may gzip a download that is gzipped already
 _COPY_AGAIN = "Copy or record the file again."
 
@@ -86,7 +87,7 @@ def decompressed(stream: IO[bytes]) -> IO[bytes]:
     """Undo gzip, bzip2 or xz, as the first bytes call for."""
     for _ in range(_COMPRESSION_LAYERS):
         magic = head(stream)
-        if magic.startswith(b"\x1f\x8b"):
+        if magic.startswith(_GZIP_MAGIC):
             import gzip
 
             stream = cast(IO[bytes], gzip.GzipFile(fileobj=stream, mode="rb"))
@@ -99,6 +100,20 @@ def decompressed(stream: IO[bytes]) -> IO[bytes]:
 
             stream = lzma.LZMAFile(stream)  # noqa: SIM115 - owns no file
     return stream
+
+
+def begins_like_a_bomb(stream: IO[bytes]) -> bool:
+    """Tell whether a stream is gzipped and its first bytes expand more than the whole may."""
+    data = head(stream)
+    if not data.startswith(_GZIP_MAGIC):
+        return False
+    return len(zlib.decompressobj(wbits=31).decompress(data)) > MAX_EXPANSION * len(data)
+
+
+def drain(stream: IO[bytes]) -> None:
+    """Read to the end, for the sake of the errors that this may raise."""
+    while stream.read(2**20):
+        pass
 
 
 def as_text(stream: IO[bytes], *, errors: str) -> IO[str]:

@@ -97,6 +97,11 @@ def test_digits_lost_in_a_spreadsheet_are_announced(read):
     assert "line 2" in read(HEADER + "1.23457E+11,0,1,8\n").warnings[0]
 
 
+def test_a_flag_that_is_awaited_in_another_spelling_is_announced(read):
+    (warning,) = read(CLEAN.replace(",,go", ",,Go.")).warnings
+    assert "line 3: no row sets the flag 'Go.'. Did you mean 'go'?" in warning
+
+
 BAD = {
     "line 2: dst '4' is out of range: the machine has 4 GPUs": HEADER + "0,0,4,8",
     "line 3: time_ns '-1' is negative": HEADER + "0,0,1,8\n-1,0,1,8",
