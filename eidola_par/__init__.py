@@ -1,0 +1,38 @@
+"""A parallel simulator of GPU-to-GPU traffic in distributed AI work.
+
+The names in `__all__` are the public interface. Submodules may change in any release.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from eidola_par.errors import DeadlockError, EidolaError, EidolaWarning, InputError
+from eidola_par.version import VERSION as __version__  # noqa: N811
+
+if TYPE_CHECKING:
+    from eidola_par.results.reader import Results, open_results
+    from eidola_par.runtime.run import run
+
+__all__ = [
+    "DeadlockError",
+    "EidolaError",
+    "EidolaWarning",
+    "InputError",
+    "Results",
+    "__version__",
+    "open_results",
+    "run",
+]
+
+# Imported on first use, so that the command can set up NumPy and MPI before they load.
+_HOMES = {"Results": "results.reader", "open_results": "results.reader", "run": "runtime.run"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,40 @@
+"""The one record that is queued, sorted and sent between ranks."""
+
+from libc.stdint cimport int32_t, int64_t, uint32_t
+
+
+# The top bits of `Event.source`. At one instant a component takes them in this order.
+cdef enum:
+    KIND_MASK = 0x70000000
+    ARRIVAL = 0x00000000  # a burst; the rest of `source` is the port that it left, globally
+    RESUME = 0x10000000  # a program goes on; the rest is its instance
+    EMIT = 0x20000000  # a long write has more bursts to file; the rest is its transfer
+
+# `Event.mark`: what a write does to a flag once it has landed. The low bits name the flag.
+cdef enum:
+    FLAG_MASK = 0x0FFFFFFF
+    SETS = 0x10000000
+    ADDS = 0x20000000
+    IS_SIGNAL = 0x40000000  # the write is only the flag, so it is not payload
+
+
+cdef struct Event:
+    int64_t time  # of an arrival: its first packet is in, or at its destination its last
+    int64_t tail  # its last packet is in
+    uint32_t lane  # who handles it; between ranks, the receiver's index of the component
+    uint32_t source
+    uint32_t serial  # counts the bursts of one port, and wraps
+    uint32_t src  # GPUs, by global index
+    uint32_t dst
+    uint32_t size  # payload bytes
+    uint32_t mark
+    int32_t value  # for the flag
+
+
+cdef inline bint comes_before(const Event* a, const Event* b) noexcept nogil:
+    """Order by (time, kind, source, the source's counter), none of which a partition changes."""
+    if a.time != b.time:
+        return a.time < b.time
+    if a.source != b.source:
+        return a.source < b.source
+    return <int32_t>(a.serial - b.serial) < 0

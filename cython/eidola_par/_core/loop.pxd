@@ -1,0 +1,8 @@
+"""The event loop of one rank. It knows nothing of MPI."""
+
+from libc.stdint cimport int64_t
+
+from eidola_par._core.state cimport Sim
+
+
+cdef int advance(Sim* sim, int64_t horizon, int64_t event_budget) except -1 nogil

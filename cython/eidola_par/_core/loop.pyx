@@ -1,0 +1,68 @@
+"""The event loop of one rank. It knows nothing of MPI."""
+
+from libc.stdint cimport int64_t, uint32_t
+
+from eidola_par._core.event cimport ARRIVAL, KIND_MASK, RESUME, Event, comes_before
+from eidola_par._core.fabric cimport emit, forward
+from eidola_par._core.flags cimport write_flag
+from eidola_par._core.ordering cimport Key
+from eidola_par._core.programs cimport resume
+from eidola_par._core.queue cimport Queue, close_window, open_window, pop_near
+from eidola_par._core.recording cimport record_delivery
+from eidola_par._core.routing cimport route
+from eidola_par._core.state cimport Gpu, Sim
+
+
+cdef int advance(Sim* sim, int64_t horizon, int64_t event_budget) except -1 nogil:
+    """Run the events below `horizon`. Stop early, between windows, once the budget is spent."""
+    cdef Queue* queue = &sim.queue
+    cdef int64_t i, first, end, count
+    cdef uint32_t lane
+    while event_budget > 0:
+        count = open_window(queue, horizon)
+        if count == 0:
+            break
+        event_budget -= count
+        first = 0
+        for i in range(queue.lane_count):
+            lane = queue.lanes[i]
+            end = queue.lane_end[lane]
+            if lane < sim.gpu_count:
+                _run_gpu(sim, &sim.gpus[lane], queue.keys + first, queue.keys + end)
+            else:
+                forward(sim, &sim.ports[lane - sim.gpu_count], queue.keys + first, end - first)
+            first = end
+        close_window(queue)
+    return 0
+
+
+cdef inline int _run_gpu(Sim* sim, Gpu* gpu, const Key* key, const Key* end) except -1 nogil:
+    """Run a GPU's events in the window, merged with the timers that they set within it."""
+    cdef Queue* queue = &sim.queue
+    cdef Event timer
+    while key != end or queue.near_count:
+        if queue.near_count and (key == end or comes_before(queue.near, key.event)):
+            pop_near(queue, &timer)
+            _fire(sim, gpu, &timer)
+            continue
+        if key.event.source & KIND_MASK != ARRIVAL:
+            _fire(sim, gpu, key.event)
+        elif key.event.dst == gpu.id:
+            record_delivery(sim, gpu, key.event, key.event.time)
+            write_flag(sim, gpu, key.event.mark, key.event.value, key.event.time)
+        else:
+            _pass_on(sim, gpu, key)
+        key += 1
+    return 0
+
+
+cdef inline int _fire(Sim* sim, Gpu* gpu, const Event* timer) except -1 nogil:
+    cdef uint32_t subject = timer.source & ~KIND_MASK
+    if timer.source & KIND_MASK == RESUME:
+        return resume(sim, &sim.instances[subject], timer.time)
+    return emit(sim, gpu, subject)
+
+
+cdef inline int _pass_on(Sim* sim, const Gpu* gpu, const Key* key) except -1 nogil:
+    cdef uint32_t port = route(&sim.routers[gpu.lane], key.event.src, key.event.dst)
+    return forward(sim, &sim.ports[port], key, 1)

@@ -1,0 +1,22 @@
+"""The interpreter of programs, the one form that every workload takes."""
+
+from libc.stdint cimport int64_t
+
+from eidola_par._core.state cimport Instance, Sim
+
+
+cpdef enum Opcode:  # with their arguments; those in capitals are plain numbers, not terms
+    HALT
+    COMPUTE  # duration
+    UNTIL  # time since the last wait ended, or since 0
+    PUT  # dst, size, burst size, flag or NONE, value: sets the flag on landing
+    PUT_ADD  # likewise, and adds to the flag
+    SIGNAL  # dst, flag, value
+    SIGNAL_ADD
+    WAIT  # flag, least value
+    DRAIN  # until this program's writes have left the GPU
+    LOOP  # DEPTH, count, OPERATIONS up to its END
+    END  # DEPTH, OPERATIONS back to its LOOP
+
+
+cdef int resume(Sim* sim, Instance* instance, int64_t now) except -1 nogil

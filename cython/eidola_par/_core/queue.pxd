@@ -1,0 +1,79 @@
+"""Pending events, in buckets no wider than the least link latency.
+
+Nothing that happens in a bucket can reach another lane within it, so the lanes of a bucket
+run one after the other, and only each lane's few events need sorting. A lane is a GPU, or one
+output port of a switch.
+"""
+
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+
+from eidola_par._core.event cimport Event
+from eidola_par._core.ordering cimport Key
+from eidola_par._core.support cimport CHECKED, fail
+
+
+cdef enum:
+    CHUNK_SIZES = 7  # 2, 4, ... 128 events: a nearly empty bucket stays small
+
+cdef struct Chunk:  # its events follow it in memory
+    Chunk* next
+    int64_t size_class
+
+cdef struct Bucket:
+    Event* room  # the first free place in `last`
+    Event* room_end
+    int64_t earliest
+    int64_t begin
+    Chunk* first
+    Chunk* last
+    Bucket* next  # in its slot of the table, or among the spares
+
+cdef struct Queue:
+    int64_t width
+    Bucket* recent  # the bucket last filed into
+    int64_t recent_begin
+    Bucket** table  # buckets with events, hashed; empty ones do not exist
+    Bucket** heap  # the same buckets, earliest first
+    int64_t bucket_count
+    int table_bits
+    Bucket* spare_buckets
+    Chunk* spare_chunks[CHUNK_SIZES]
+
+    # The open window: the part of the earliest bucket that is being run.
+    int64_t window_end
+    Chunk* window_chunks
+    Key* keys  # grouped by lane
+    Key* scratch
+    int64_t key_room
+    uint32_t* lanes  # those with events, in the order of `keys`
+    int64_t lane_count
+    uint32_t* lane_end  # for each lane, where its keys end; 0 outside a window
+
+    Event* near  # a heap of the running lane's own timers that fall inside the window
+    int64_t near_count
+    int64_t near_room
+
+
+cdef int init_queue(Queue* queue, int64_t least_latency, int64_t lanes) except -1 nogil
+cdef void free_queue(Queue* queue) noexcept nogil
+cdef Bucket* find_bucket(Queue* queue, int64_t time) except NULL nogil
+cdef int extend_bucket(Queue* queue, Bucket* bucket) except -1 nogil
+cdef int64_t next_time(const Queue* queue) noexcept nogil
+cdef int64_t open_window(Queue* queue, int64_t horizon) except -1 nogil
+cdef void close_window(Queue* queue) noexcept nogil
+cdef int set_timer(Queue* queue, int64_t time, uint32_t lane, uint32_t source) except -1 nogil
+cdef void pop_near(Queue* queue, Event* into) noexcept nogil
+
+
+cdef inline Event* reserve(Queue* queue, int64_t time) except NULL nogil:
+    """Return the place for an event beyond the open window, for the caller to fill."""
+    if CHECKED and time < queue.window_end:
+        fail("an event for {} ps was filed in a window that ends at {}", time, queue.window_end, 0)
+    cdef Bucket* bucket = queue.recent
+    if <uint64_t>(time - queue.recent_begin) >= <uint64_t>queue.width:
+        bucket = find_bucket(queue, time)
+    if bucket.room == bucket.room_end:
+        extend_bucket(queue, bucket)
+    bucket.earliest = min(bucket.earliest, time)
+    bucket.room += 1
+    return bucket.room - 1

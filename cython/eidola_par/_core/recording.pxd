@@ -1,0 +1,34 @@
+"""The counters that are always on: the digest and the traffic matrix."""
+
+from libc.stdint cimport int64_t, uint32_t
+
+from eidola_par._core.event cimport IS_SIGNAL, Event
+from eidola_par._core.state cimport Gpu, Sim
+from eidola_par._core.support cimport mix, pair
+
+
+cdef int record_write(Sim* sim, Gpu* gpu, uint32_t dst, int64_t size) except -1 nogil
+cdef void tidy_traffic(Sim* sim, Gpu* gpu) noexcept nogil
+
+
+cdef inline void record_delivery(
+    Sim* sim, Gpu* gpu, const Event* burst, int64_t time
+) noexcept nogil:
+    """Count a burst that lands at `time`. Calls commute, so they may come early."""
+    if not burst.mark & IS_SIGNAL:
+        gpu.received_bytes += burst.size
+    sim.landed_at[burst.src] = max(sim.landed_at[burst.src], time)
+    sim.digest += mix(mix(pair(burst.src, burst.dst), time), pair(burst.mark, burst.size))
+
+
+cdef inline void record_wake_up(Sim* sim, const Gpu* gpu, int64_t time) noexcept nogil:
+    sim.events += 1
+    sim.digest += mix(pair(gpu.id, 0xFFFFFFFFU), time)
+
+
+cdef inline void record_local_write(
+    Sim* sim, Gpu* gpu, int64_t payload_bytes, uint32_t mark, int64_t time
+) noexcept nogil:
+    gpu.received_bytes += payload_bytes
+    sim.emitted_bytes += payload_bytes
+    sim.digest += mix(mix(pair(gpu.id, mark), time), payload_bytes)

@@ -1,0 +1,33 @@
+"""Memory, errors and hashing for code that runs without Python objects."""
+
+from libc.stdint cimport int64_t, uint64_t
+
+
+cdef extern from *:
+    ctypedef long long int128_t "__int128"
+
+cdef extern from *:
+    """
+    #define EIDOLA_MAX_TIME (INT64_C(1) << 61)
+    #define EIDOLA_NEVER (INT64_C(1) << 62)
+    """
+    const bint CHECKED "EIDOLA_CHECKED"  # set by setup.py
+    const int64_t MAX_TIME "EIDOLA_MAX_TIME"  # as limits.MAX_TIME_PS
+    const int64_t NEVER "EIDOLA_NEVER"  # after every event, with room to add a latency
+
+
+cdef void* allocate(size_t count, size_t size) except NULL nogil
+cdef void* resize(void* block, size_t count, size_t size) except NULL nogil
+cdef int fail(const char* template, int64_t a, int64_t b, int64_t c) except -1 nogil
+cdef int fail_past_time_limit() except -1 nogil
+
+
+cdef inline uint64_t mix(uint64_t state, uint64_t word) noexcept nogil:
+    """Stir a word into a hash. Digests, ECMP paths and random draws all depend on this."""
+    state = (state ^ word) * 0x9E3779B97F4A7C15ULL
+    state = (state ^ (state >> 32)) * 0xD6E8FEB86659FD93ULL
+    return state ^ (state >> 32)
+
+
+cdef inline uint64_t pair(uint64_t high, uint64_t low) noexcept nogil:
+    return high << 32 | low

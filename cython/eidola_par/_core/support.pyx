@@ -1,0 +1,40 @@
+"""Memory, errors and hashing for code that runs without Python objects."""
+
+from libc.stdint cimport int64_t, uint64_t
+from libc.stdlib cimport calloc, realloc
+
+from eidola_par._core.images import RunError
+
+
+cdef int _fail_for_memory() except -1 with gil:
+    raise MemoryError
+
+
+cdef void* allocate(size_t count, size_t size) except NULL nogil:
+    """Return zeroed memory, also for a count of 0."""
+    cdef void* block = calloc(count + 1, size)
+    if block == NULL:
+        _fail_for_memory()
+    return block
+
+
+cdef void* resize(void* block, size_t count, size_t size) except NULL nogil:
+    cdef void* moved = realloc(block, count * size)
+    if moved == NULL:
+        _fail_for_memory()
+    return moved
+
+
+cdef int fail(const char* template, int64_t a, int64_t b, int64_t c) except -1 nogil:
+    """End the run with a message, in which each {} takes the next number."""
+    with gil:
+        raise RunError(template.decode().format(a, b, c))
+
+
+cdef int fail_past_time_limit() except -1 nogil:
+    return fail("simulated time passed its limit of {} ps (26 days)", MAX_TIME, 0, 0)
+
+
+def draw(uint64_t seed, uint64_t component, uint64_t counter):
+    """Return 64 random bits that depend on these three numbers alone."""
+    return mix(mix(mix(0, seed), component + 1), counter + 1)

@@ -1,0 +1,16 @@
+from collections.abc import Callable, Sequence
+
+from mpi4py import MPI
+
+from eidola_par._core.engine import Engine
+
+class Synchronizer:
+    rounds: int
+    null_messages: int
+    messages: int
+    sent_bytes: int
+    blocked_s: float
+    def __init__(
+        self, engine: Engine, comm: MPI.Comm, neighbours: Sequence[tuple[int, int]]
+    ) -> None: ...
+    def run(self, progress: Callable[[], float], report: Callable[[int, float], None]) -> None: ...

@@ -1,0 +1,1 @@
+"""The eidola command: arguments and printing."""

@@ -1,0 +1,76 @@
+"""The entry point. Rank 0 alone prints, and all ranks exit with one status."""
+
+import argparse
+import os
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, redirect_stdout
+from io import StringIO, TextIOWrapper
+from typing import NoReturn
+
+from eidola_par.cli import run
+from eidola_par.errors import EidolaError, InputError
+from eidola_par.runtime.launch import join_world, launcher_rank
+from eidola_par.team import Team
+from eidola_par.version import VERSION
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message, fix=f"See {self.prog} --help.")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or each rank starts a thread for each core
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        team = join_world()
+    except EidolaError as error:
+        is_first = launcher_rank() == 0
+        if not is_first:
+            time.sleep(1)  # a launcher may end all processes when one exits, and lose the message
+        return _fail(error, is_first)
+    if team.size > 1:  # a rank that unwound would wait in MPI for the others
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    try:
+        options = _parse(arguments, team)
+        with team.aborting_on_bugs():
+            options.command(options, team)
+    except EidolaError as error:
+        return _fail(error, team.rank == 0)
+    except KeyboardInterrupt:
+        print("\ninterrupted", file=sys.stderr)
+        return 128 + signal.SIGINT
+    return 0
+
+
+def _parse(arguments: Sequence[str] | None, team: Team) -> argparse.Namespace:
+    parser = _Parser(
+        prog="eidola",
+        description="Simulates GPU-to-GPU traffic. For N ranks: mpiexec -n N eidola ...",
+        epilog="Exit status: 0 done, 2 bad input or launch, 3 the simulated system is deadlocked.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"eidola {VERSION}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, module in {"run": run}.items():
+        command = commands.add_parser(
+            name, help=module.HELP, description=module.HELP, allow_abbrev=False
+        )
+        module.add_arguments(command)
+        command.set_defaults(command=module.command)
+    with ExitStack() as stack:
+        if team.rank:
+            stack.enter_context(redirect_stdout(StringIO()))
+        return parser.parse_args(arguments)
+
+
+def _fail(error: EidolaError, speaks: bool) -> int:
+    if speaks:
+        print(f"error: {error}", file=sys.stderr, flush=True)
+    return error.exit_status

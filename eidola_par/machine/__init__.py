@@ -1,0 +1,1 @@
+"""Machines: their components, links and routes."""

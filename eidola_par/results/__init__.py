@@ -1,0 +1,1 @@
+"""The HDF5 results format: writing it and reading it."""

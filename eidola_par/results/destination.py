@@ -1,0 +1,115 @@
+"""Where results go. A file appears whole, by rename, or not at all."""
+
+import io
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from eidola_par.errors import InputError
+
+
+class Destination:
+    """A path, or memory if there is none. Only rank 0 calls its methods."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._partial: Path | None = None
+        self._file: _Draft | io.BytesIO = io.BytesIO()
+
+    def check(self, inputs: Iterable[Path]) -> None:
+        """Find out before the run whether its results could be written."""
+        if self._path is None:
+            return
+        try:
+            target = self._target()
+            if not target.parent.is_dir():
+                raise self._error(f"the folder {self._path.parent} does not exist", "Create it.")
+            if target.exists():
+                if not target.is_file():
+                    kind = "a folder" if target.is_dir() else "not a plain file"
+                    raise self._error(f"it is {kind}", "Name a file, such as results.h5.")
+                if any(target.samefile(path) for path in inputs):
+                    raise self._error("it is an input of this run", "Choose another name.")
+                if not os.access(target, os.W_OK):
+                    raise self._error("it is read-only")
+            self.open().write(bytes(4096))  # a full disk lets an empty file through
+            self._close()
+        except (OSError, ValueError) as error:
+            raise self._error(getattr(error, "strerror", None) or str(error)) from None
+        finally:
+            self.discard()
+
+    def open(self) -> BinaryIO:
+        if self._path is not None:
+            target = self._target()
+            partial = target.with_name(f"{target.name[:48]}.{os.urandom(4).hex()}.partial")
+            try:
+                self._file = _Draft(partial, "x+")
+            except OSError as error:
+                raise self._error(error.strerror) from None
+            self._partial = partial
+        return self._file
+
+    def commit(self) -> bytes:
+        """Put the file in its place. Return the content instead, if there is no path."""
+        if isinstance(self._file, io.BytesIO):
+            return self._file.getvalue()
+        assert self._partial is not None
+        try:
+            self._close()
+            with suppress(OSError):
+                shutil.copymode(self._target(), self._partial)
+            self._partial.replace(self._target())
+        except OSError as error:
+            raise self._error(error.strerror) from None
+        return b""
+
+    def discard(self) -> None:
+        """Remove what was written and not committed."""
+        if self._partial is not None:
+            with suppress(OSError):
+                self._file.close()
+            self._partial.unlink(missing_ok=True)
+
+    def _close(self) -> None:
+        assert isinstance(self._file, _Draft)
+        if self._file.error:
+            raise self._file.error
+        os.fsync(self._file.fileno())
+        self._file.close()
+
+    def _target(self) -> Path:
+        assert self._path is not None
+        return Path(os.path.realpath(self._path))  # a symbolic link stays one
+
+    def _error(self, cause: str | None, fix: str = "") -> InputError:
+        return InputError(f"cannot write the results: {cause}", file=str(self._path), fix=fix)
+
+
+class _Draft(io.FileIO):
+    """A file that keeps a failed write for later, since HDF5 does not recover from one.
+
+    Writing through it also spares HDF5 the file locks that many cluster file systems lack.
+    """
+
+    error: OSError | None = None
+
+    def write(self, data: Any, /) -> int:
+        left = memoryview(data).cast("B")
+        size = len(left)
+        try:
+            while left and self.error is None:
+                left = left[super().write(left) :]
+        except OSError as error:
+            self.error = error
+        return size
+
+    def truncate(self, size: int | None = None, /) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.error = self.error or error
+            return size or 0

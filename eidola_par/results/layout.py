@@ -1,0 +1,57 @@
+"""What a results file holds. docs/results.md describes the same for users."""
+
+from typing import NamedTuple
+
+FORMAT = "eidola results"
+FORMAT_VERSION = 1
+
+# Root attributes, and the keys of `eidola run --json`.
+SUMMARY_KEYS = (
+    *("time_ps", "digest", "gpus", "ranks", "events", "packet_hops", "payload_bytes"),
+    *("flag_reads", "data_reads", "null_messages", "wall_s", "peak_rss_bytes"),
+)
+
+
+class Column(NamedTuple):
+    units: str
+    description: str
+    dtype: str = "int64"
+
+
+# A table is a group of datasets of one length. Its rows rise by its first column.
+TABLES = {
+    "gpus": {
+        "gpu": Column("index", "the GPU", "int32"),
+        "finish_ps": Column("ps", "when its programs had ended and its writes had landed"),
+        "wait_ps": Column("ps", "time in which at least one of its programs waited for a flag"),
+        "writes": Column("count", "writes that it issued"),
+        "sent_bytes": Column("B", "payload that it sent"),
+        "received_bytes": Column("B", "payload that it received"),
+    },
+    "links": {
+        "src": Column("index", "the sending component, in /components", "int32"),
+        "dst": Column("index", "the receiving component, in /components", "int32"),
+        "payload_bytes": Column("B", "payload carried, without headers"),
+        "packets": Column("count", "data packets carried"),
+        "busy_ps": Column("ps", "time spent sending"),
+        "mean_queue_ps": Column("ps", "mean wait of a data packet behind other traffic"),
+        "max_queue_ps": Column("ps", "longest wait behind other traffic"),
+    },
+    "traffic": {
+        "src": Column("index", "the sending GPU", "int32"),
+        "dst": Column("index", "the receiving GPU", "int32"),
+        "payload_bytes": Column("B", "payload; pairs with none are left out"),
+    },
+    "ranks": {
+        "rank": Column("index", "the MPI rank", "int32"),
+        "gpus": Column("count", "GPUs that it simulated"),
+        "switches": Column("count", "switches that it simulated"),
+        "events": Column("count", "arrivals and wake-ups that it handled"),
+        "rounds": Column("count", "rounds of synchronization"),
+        "messages": Column("count", "batches that it sent to other ranks"),
+        "null_messages": Column("count", "those batches that held only a promise"),
+        "sent_bytes": Column("B", "size of the batches"),
+        "blocked_s": Column("s", "wall time spent waiting for other ranks", "float64"),
+        "peak_rss_bytes": Column("B", "its peak resident memory"),
+    },
+}

@@ -1,0 +1,123 @@
+"""The results object."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from eidola_par.errors import InputError, quoted, suggestion
+from eidola_par.results.layout import FORMAT, FORMAT_VERSION, SUMMARY_KEYS
+from eidola_par.results.summary import format_summary
+
+
+class Results:
+    """The results of one run, from `run` or `open_results`. ``print`` shows a summary.
+
+    Each key of ``eidola run --json`` is an attribute. Tables are read when asked for, from a
+    file that stays open until `close` or the end of a ``with`` block.
+    """
+
+    time_ps: int
+    digest: str
+    gpus: int
+    ranks: int
+    events: int
+    packet_hops: int
+    payload_bytes: int
+    flag_reads: int
+    data_reads: int
+    null_messages: int
+    wall_s: float
+    peak_rss_bytes: int
+
+    burst_bytes: int  # the level of detail that was used
+    scenario: dict[str, Any]  # with its defaults; `run` takes it
+    warnings: list[str]
+
+    def __init__(self, stream: BinaryIO, name: str) -> None:
+        self._stream, self._name = stream, name
+        self._file: Any = None
+        with self._reading():
+            self._file = h5py.File(stream, "r")
+            attributes = self._file.attrs
+            if attributes.get("format") != FORMAT:
+                raise InputError("is an HDF5 file, but not one of eidola's results", file=name)
+            if attributes["format_version"] > FORMAT_VERSION:
+                raise InputError(
+                    f"has format version {attributes['format_version']}, "
+                    f"but this release reads up to {FORMAT_VERSION}",
+                    file=name,
+                    fix="Upgrade eidola-par.",
+                )
+            for key in (*SUMMARY_KEYS, "burst_bytes"):
+                setattr(self, key, np.asarray(attributes[key]).item())
+            self._description = str(attributes["description"])
+            self.scenario = json.loads(self._file["scenario"][()])
+            self.warnings = self._file["warnings"].asstr()[()].tolist()
+
+    def summary(self) -> dict[str, Any]:
+        """Return what ``eidola run --json`` prints."""
+        return {key: getattr(self, key) for key in SUMMARY_KEYS}
+
+    def table(self, name: str) -> dict[str, NDArray[Any]]:
+        """Return the columns of `gpus`, `links`, `traffic`, `ranks` or `components`."""
+        if not self._file:
+            raise ValueError("these results are closed")
+        with self._reading():
+            tables = [key for key, item in self._file.items() if isinstance(item, h5py.Group)]
+            if name not in tables:
+                raise InputError(
+                    f"has no table {quoted(name)}", file=self._name, fix=suggestion(name, tables)
+                )
+            columns = {key: dataset[()] for key, dataset in self._file[name].items()}
+        return {key: c.astype(str) if c.dtype.kind == "S" else c for key, c in columns.items()}
+
+    def traffic_matrix(self) -> NDArray[np.int64]:
+        """Return the payload bytes from each GPU (row) to each GPU (column), dense."""
+        traffic = self.table("traffic")
+        matrix = np.zeros((self.gpus, self.gpus), np.int64)
+        matrix[traffic["src"], traffic["dst"]] = traffic["payload_bytes"]
+        return matrix
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+        self._stream.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __del__(self) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Results of {self._description}: {self.time_ps:,} ps>"
+
+    def __str__(self) -> str:
+        tables = {name: self.table(name) for name in ("gpus", "links", "components")}
+        return format_summary(self._description, self.summary(), self.burst_bytes, tables)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError):
+            raise InputError("is not a results file, or is damaged", file=self._name) from None
+
+
+def open_results(path: str | os.PathLike[str]) -> Results:
+    """Open a file that a run has written."""
+    try:
+        stream = Path(path).open("rb")  # noqa: SIM115 (HDF5 would lock a path, and the results close it)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}", file=path) from None
+    return Results(stream, str(path))

@@ -1,0 +1,59 @@
+"""A run's results in a few lines of text."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from eidola_par.results.outcome import Rows
+from eidola_par.scenario.units import PS_PER_S, RATE, SIZE, TIME
+
+
+def format_summary(
+    description: str, totals: Mapping[str, Any], burst_bytes: int, tables: Mapping[str, Rows]
+) -> str:
+    time_ps = totals["time_ps"]
+    lines = {"simulated time": f"{TIME.show(time_ps)} ({time_ps:,} ps)"}
+    lines |= _gpu_lines(tables["gpus"], totals)
+    lines |= _link_lines(tables["links"], tables["components"], time_ps)
+    lines["detail"] = f"bursts of up to {SIZE.show(burst_bytes)}"
+    lines["simulator"] = (
+        f"{_count(totals['events'], 'event')} on {_count(totals['ranks'], 'rank')} "
+        f"in {totals['wall_s']:.2f} s, with {SIZE.show(totals['peak_rss_bytes'])} at most on one"
+    )
+    lines["digest"] = totals["digest"]
+    return "\n".join([description, *(f"  {label:<16}{text}" for label, text in lines.items())])
+
+
+def _gpu_lines(gpus: Rows, totals: Mapping[str, Any]) -> dict[str, str]:
+    payload_bytes, finish_ps = totals["payload_bytes"], gpus["finish_ps"]
+    lines = {"payload": f"{SIZE.show(payload_bytes)} in {_count(gpus['writes'].sum(), 'write')}"}
+    if payload_bytes and totals["time_ps"]:
+        senders = (gpus["sent_bytes"] > 0).sum()
+        rate = payload_bytes * PS_PER_S / totals["time_ps"] / senders
+        lines["payload"] += f", a mean of {RATE.show(rate)} from each of {_count(senders, 'GPU')}"
+    if finish_ps.min() < finish_ps.max():
+        lines["last to finish"] = (
+            f"gpu{finish_ps.argmax()}, {TIME.show(finish_ps.max() - finish_ps.min())} "
+            f"after the first, gpu{finish_ps.argmin()}"
+        )
+    if gpus["wait_ps"].any():
+        gpu = gpus["wait_ps"].argmax()
+        lines["longest waiting"] = f"gpu{gpu}, {TIME.show(gpus['wait_ps'][gpu])} for flags"
+    return lines
+
+
+def _link_lines(links: Rows, components: Rows, time_ps: int) -> dict[str, str]:
+    def name(link: Any) -> str:
+        return " -> ".join(components["name"][links[end][link]] for end in ("src", "dst"))
+
+    lines = {}
+    if links["busy_ps"].any():
+        link = links["busy_ps"].argmax()
+        lines["busiest link"] = f"{name(link)}, {links['busy_ps'][link] / time_ps:.1%} of the time"
+    if links["max_queue_ps"].any():
+        link = links["max_queue_ps"].argmax()
+        lines["longest queue"] = f"{name(link)}, {TIME.show(links['max_queue_ps'][link])}"
+    return lines
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,136 @@
+"""Merges the ranks' shares into one file, in an order that does not depend on the partition."""
+
+import json
+import resource
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from eidola_par.results.destination import Destination
+from eidola_par.results.layout import FORMAT, FORMAT_VERSION, TABLES
+from eidola_par.results.outcome import Outcome, Rows
+from eidola_par.team import Team
+from eidola_par.version import VERSION
+
+PIECE_ROWS = 2**19  # about the most that rank 0 holds of other ranks' rows
+
+
+def write_results(outcome: Outcome, destination: Destination, team: Team, began: float) -> bytes:
+    """Return what `Destination.commit` does, on rank 0. `began` is the run's `perf_counter`."""
+    file: Any = None
+    try:
+        file = team.on_root(lambda: h5py.File(destination.open(), "w"))
+        for name in ("gpus", "links", "traffic"):
+            _write_table(file, name, getattr(outcome, name), team)
+        own = {"rank": team.rank, **outcome.rank, "peak_rss_bytes": _peak_rss_bytes()}
+        _write_table(file, "ranks", {key: np.array([value]) for key, value in own.items()}, team)
+        summary = _summarize(outcome, own["peak_rss_bytes"], team)
+
+        def finish() -> bytes:
+            _write_header(file, outcome)
+            file.attrs.update(summary, wall_s=time.perf_counter() - began)
+            file.close()
+            return destination.commit()
+
+        return team.on_root(finish) or b""
+    finally:
+        if file:
+            file.close()
+        destination.discard()
+
+
+def _write_table(file: Any, name: str, rows: Rows, team: Team) -> None:
+    columns = TABLES[name]
+    key = next(iter(columns))
+    counts = team.combine(np.bincount(rows[key]), _add_padded)
+    if team.rank == 0:
+        for column, (units, description, dtype) in columns.items():
+            dataset = file.create_dataset(f"{name}/{column}", (counts.sum(),), dtype)
+            dataset.attrs.update(units=units, description=description)
+
+    written = 0
+    for key_range in _pieces(counts):
+        first, end = np.searchsorted(rows[key], np.array(key_range, rows[key].dtype))
+        parts = team.gather({column: rows[column][first:end] for column in columns})
+        if not parts:
+            continue
+        piece = parts[0]
+        if len(parts) > 1:  # one rank holds all the rows of a key, already in order
+            order = np.argsort(np.concatenate([part[key] for part in parts]), kind="stable")
+            piece = {c: np.concatenate([part[c] for part in parts])[order] for c in columns}
+        for column, values in piece.items():
+            file[name][column][written : written + len(values)] = values
+        written += len(piece[key])
+
+
+def _add_padded(a: Any, b: Any) -> Any:
+    length = max(len(a), len(b))
+    return np.pad(a, (0, length - len(a))) + np.pad(b, (0, length - len(b)))
+
+
+def _pieces(counts: Any) -> Iterator[tuple[int, int]]:
+    """Ranges of keys with at most PIECE_ROWS rows, or a single key with more."""
+    ends = np.cumsum(counts)
+    first = 0
+    while first < len(counts):
+        limit = ends[first] - counts[first] + PIECE_ROWS
+        end = max(first + 1, int(np.searchsorted(ends, limit, side="right")))
+        yield first, end
+        first = end
+
+
+def _summarize(outcome: Outcome, peak_rss_bytes: float, team: Team) -> dict[str, Any]:
+    own = {
+        "gpus": len(outcome.gpus["gpu"]),
+        "ranks": 1,
+        "events": outcome.rank["events"],
+        "packet_hops": sum(outcome.links["packets"].tolist()),
+        "payload_bytes": sum(outcome.gpus["received_bytes"].tolist()),
+        "null_messages": outcome.rank["null_messages"],
+        "digest": outcome.digest,
+    }
+    shares = team.allgather(own)
+    totals: dict[str, Any] = {key: sum(share[key] for share in shares) for key in own}
+    return totals | {
+        "time_ps": outcome.time_ps,
+        "digest": f"{totals['digest'] % 2**64:016x}",
+        "flag_reads": 0,  # an eidolon reads no memory
+        "data_reads": 0,
+        "peak_rss_bytes": team.combine(peak_rss_bytes, max),
+    }
+
+
+def _write_header(file: Any, outcome: Outcome) -> None:
+    file.attrs.update(
+        format=FORMAT,
+        format_version=FORMAT_VERSION,
+        eidola_version=VERSION,
+        description=outcome.description,
+        seed=outcome.scenario["seed"],
+        burst_bytes=outcome.burst_bytes,
+    )
+    # A file name in a warning may hold bytes that are not UTF-8.
+    warnings = [warning.encode(errors="backslashreplace") for warning in outcome.warnings]
+    texts = {
+        "scenario": (json.dumps(outcome.scenario, indent=2), "the scenario with its defaults"),
+        "warnings": (np.array(warnings, h5py.string_dtype()), "what the run had to assume"),
+        "components/name": (np.array(outcome.component_names(), "S"), "GPUs, then switches"),
+    }
+    for name, (data, description) in texts.items():
+        file.create_dataset(name, data=data).attrs.update(units="text", description=description)
+
+
+def _peak_rss_bytes() -> int:
+    # On Linux getrusage also counts the process that started this one.
+    with suppress(OSError):
+        for line in Path("/proc/self/status").read_bytes().splitlines():
+            if line.startswith(b"VmHWM:"):
+                return int(line.split()[1]) * 1024
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024

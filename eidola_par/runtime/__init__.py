@@ -1,0 +1,1 @@
+"""Running a scenario: launch checks, partitioning and driving the core."""

@@ -1,0 +1,56 @@
+"""Drives the core to the end of a run, alone or in step with other ranks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from eidola_par._core.engine import Engine
+from eidola_par._core.images import FabricImage
+from eidola_par.team import Team
+
+# Gets the simulated time in picoseconds and the share of the work that is done.
+Progress = Callable[[int, float], None]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SyncCounters:
+    rounds: int = 0
+    messages: int = 0
+    null_messages: int = 0
+    sent_bytes: int = 0
+    blocked_s: float = 0.0
+
+
+def drive(
+    engine: Engine, fabric: FabricImage, team: Team, payload_bytes: int, progress: Progress
+) -> SyncCounters:
+    """`payload_bytes` is what this rank's GPUs will send. A RunError leaves no rank waiting."""
+
+    def share_done() -> float:
+        return min(1.0, engine.emitted_bytes / payload_bytes) if payload_bytes else 1.0
+
+    if team.comm is None:
+        engine.run_alone(lambda time_ps: progress(time_ps, share_done()))
+        return SyncCounters()
+
+    from eidola_par._core.sync import Synchronizer  # loads the MPI library
+
+    # A communicator of their own keeps the ranks' batches apart from a caller's messages, and
+    # leaves out the ranks that have no component.
+    is_idle = len(fabric.components) == 0
+    comm = team.comm.Split(is_idle, team.rank)
+    try:
+        if is_idle:
+            return SyncCounters()
+        numbers = {rank: number for number, rank in enumerate(comm.allgather(team.rank))}
+        neighbours = [(numbers[rank], lookahead) for rank, lookahead in fabric.neighbours]
+        synchronizer = Synchronizer(engine, comm, neighbours)
+        synchronizer.run(share_done, progress)
+    finally:
+        comm.Free()
+    return SyncCounters(
+        rounds=synchronizer.rounds,
+        messages=synchronizer.messages,
+        null_messages=synchronizer.null_messages,
+        sent_bytes=synchronizer.sent_bytes,
+        blocked_s=synchronizer.blocked_s,
+    )

@@ -1,0 +1,41 @@
+"""Shares a machine's components among ranks. A port goes with the component that sends on it."""
+
+import heapq
+
+import numpy as np
+
+from eidola_par._core.images import Ints
+from eidola_par.machine.topology import UNGROUPED, Topology
+
+
+def partition(topology: Topology, ranks: int) -> Ints:
+    """Return each component's rank, balancing expected events. Spare ranks get nothing."""
+    loads = topology.loads().astype(float)
+    groups = _coarsest_grouping(topology, ranks)
+    owners = np.zeros(len(loads), np.int64)
+
+    # Switches outside any group cannot be cut, so they go first, the heaviest to the idlest rank.
+    free = np.flatnonzero(groups == UNGROUPED)
+    idlest = [(0.0, rank) for rank in range(ranks)]
+    for component in free[np.argsort(-loads[free], kind="stable")]:
+        load, owners[component] = idlest[0]
+        heapq.heapreplace(idlest, (load + loads[component], idlest[0][1]))
+
+    # Groups then fill the ranks to one level, in order, so that neighbours stay together.
+    grouped = groups != UNGROUPED
+    group_loads = np.bincount(groups[grouped], loads[grouped])
+    taken = np.bincount(owners[free], loads[free], minlength=ranks)
+    level = ((group_loads.sum() + np.cumsum(np.sort(taken))) / np.arange(1, ranks + 1)).min()
+    ends = np.cumsum(np.maximum(level - taken, 0))
+    middles = np.cumsum(group_loads) - group_loads / 2
+    owners[grouped] = np.searchsorted(ends, middles)[groups[grouped]]
+    return owners
+
+
+def _coarsest_grouping(topology: Topology, ranks: int) -> Ints:
+    """Keep leaves, or else nodes, whole while every rank can have one."""
+    for groups in topology.groupings():
+        if groups.max() + 1 >= ranks:
+            return groups
+    components = np.arange(len(topology.degrees()))
+    return np.where(components < topology.gpus, components, UNGROUPED)

@@ -1,0 +1,72 @@
+"""A whole run: read, check the output, simulate, write."""
+
+import io
+import os
+import time
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from eidola_par.errors import EidolaWarning
+from eidola_par.results.destination import Destination
+from eidola_par.results.reader import Results, open_results
+from eidola_par.results.writer import write_results
+from eidola_par.runtime.driver import Progress
+from eidola_par.runtime.launch import join_world
+from eidola_par.runtime.simulation import Simulation
+from eidola_par.scenario.load import Override, ScenarioSource, load_scenario, override_from_value
+from eidola_par.scenario.workload import ProfileSpec
+from eidola_par.team import Team
+
+
+def run(
+    scenario: ScenarioSource,
+    *,
+    output: str | os.PathLike[str] | None = None,
+    overrides: Mapping[str, object] | None = None,
+) -> Results:
+    """Simulate a scenario, given as a path or as a mapping.
+
+    `overrides` maps dotted keys to values, as ``--set`` does. Results stay in memory unless
+    `output` names a file. Under ``mpiexec`` every rank makes this call, and every rank gets the
+    results or the same error: `InputError` for bad input, `DeadlockError` for a stalled system.
+    """
+    team = join_world()
+    changes = [override_from_value(key, value) for key, value in (overrides or {}).items()]
+    path = None if output is None else Path(output)
+    noted: list[str] = []
+    with team.aborting_on_bugs():
+        content = execute(scenario, changes, path, team, warn=noted.append)
+        if path is None:
+            results = Results(io.BytesIO(team.from_root(lambda: content)), "results")
+        else:
+            results = team.together(lambda: open_results(path))
+    for warning in noted if team.rank == 0 else ():
+        warnings.warn(warning, EidolaWarning, stacklevel=2)
+    return results
+
+
+def execute(
+    source: ScenarioSource,
+    overrides: Sequence[Override],
+    output: Path | None,
+    team: Team,
+    *,
+    warn: Callable[[str], None],
+    progress: Progress = lambda time_ps, done: None,
+) -> bytes:
+    """Run a scenario into `output`. Without one, return the file's content on rank 0."""
+    began = time.perf_counter()
+    scenario = team.from_root(lambda: load_scenario(source, overrides))
+    inputs = [] if isinstance(source, Mapping) else [Path(source)]
+    if isinstance(scenario.workload, ProfileSpec):
+        inputs.append(scenario.workload.path)
+    destination = Destination(output)
+    team.on_root(lambda: destination.check(inputs))
+
+    simulation = Simulation(scenario, team)
+    for warning in simulation.warnings:
+        warn(warning)
+    outcome = simulation.run(progress)
+    del simulation  # writing needs memory too
+    return write_results(outcome, destination, team, began)

@@ -1,0 +1,131 @@
+"""One run, from a checked scenario to each rank's share of the results."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+
+import numpy as np
+
+from eidola_par._core.engine import Engine
+from eidola_par._core.images import Ints, RunError
+from eidola_par.errors import DeadlockError, InputError
+from eidola_par.machine.generators import build_topology
+from eidola_par.machine.topology import Topology
+from eidola_par.results.outcome import Outcome
+from eidola_par.runtime.driver import Progress, SyncCounters, drive
+from eidola_par.runtime.partition import partition
+from eidola_par.runtime.wiring import wire
+from eidola_par.scenario.load import Scenario
+from eidola_par.scenario.units import TIME
+from eidola_par.team import Team
+from eidola_par.workloads.assembler import assemble
+from eidola_par.workloads.lowering import lower_workload
+from eidola_par.workloads.workload import Setting, Workload
+
+_STALLS_SHOWN = 8
+
+
+class Simulation:
+    """All ranks make one together, and then run it together."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        team: Team,
+        *,
+        topology: Topology | None = None,
+        owners: Ints | None = None,
+        lower: Callable[[Setting], Workload] = lower_workload,
+    ) -> None:
+        """The keyword arguments replace the scenario's machine, partition and workload."""
+        self._scenario, self._team = scenario, team
+        self._topology = machine = topology or build_topology(scenario.machine)
+        ranks = partition(machine, team.size) if owners is None else owners
+        self._gpus = np.flatnonzero(ranks[: machine.gpus] == team.rank)
+        self._workload = lower(
+            Setting(
+                scenario=scenario,
+                topology=machine,
+                team=team,
+                owners=ranks[: machine.gpus],
+                gpus=self._gpus,
+            )
+        )
+        self._wiring = team.together(lambda: wire(machine, ranks, team.rank))
+        self._engine = team.together(
+            lambda: Engine(
+                self._wiring.image, assemble(self._workload.launches, self._gpus), scenario.seed
+            )
+        )
+        self.warnings = [*self._workload.warnings, *self._idle_settings()]
+
+    def run(self, progress: Progress = lambda time_ps, done: None) -> Outcome:
+        counters = self._team.together(lambda: self._drive(progress))
+        gpus = self._engine.gpu_counters()
+        landed_ps = self._team.combine(self._engine.landed_ps(), np.maximum)
+        finish_ps = np.maximum(gpus.pop("ended_ps"), landed_ps[self._gpus])
+        time_ps = self._team.combine(int(finish_ps.max(initial=0)), max)
+        self._refuse_deadlock(time_ps)
+
+        links = self._engine.port_counters()
+        machine = self._scenario.machine
+        return Outcome(
+            scenario=self._scenario.resolved,
+            description=f"{self._workload.description}, on {machine.gpus:,} "
+            f"GPU{'s' * (machine.gpus > 1)} ({machine.topology})",
+            warnings=self.warnings,
+            burst_bytes=self._workload.burst_bytes,
+            time_ps=time_ps,
+            component_names=self._topology.names,
+            digest=self._engine.digest,
+            gpus={"gpu": self._gpus, "finish_ps": finish_ps, **gpus},
+            links={"src": self._wiring.near, "dst": self._wiring.far, **links},
+            traffic=self._team.together(self._engine.traffic),
+            rank={
+                "gpus": len(self._gpus),
+                "switches": len(self._wiring.image.components) - len(self._gpus),
+                "events": self._engine.events,
+                **asdict(counters),
+            },
+        )
+
+    def _drive(self, progress: Progress) -> SyncCounters:
+        try:
+            return drive(
+                self._engine, self._wiring.image, self._team, self._workload.payload_bytes, progress
+            )
+        except RunError as error:
+            raise InputError(str(error), file=self._scenario.source) from None
+
+    def _refuse_deadlock(self, time_ps: int) -> None:
+        own = sorted(self._engine.stalls())
+        count = sum(self._team.allgather(len(own)))
+        if count == 0:
+            return
+        shown = sorted(stall for part in self._team.gather(own[:_STALLS_SHOWN]) for stall in part)
+
+        def explain() -> str:
+            lines = [
+                f"{self._scenario.source}: deadlock at {TIME.show(time_ps)} ({time_ps:,} ps): "
+                "nothing is left to happen, but"
+            ]
+            for stall in shown[:_STALLS_SHOWN]:
+                lines.append(f"gpu{stall.gpu} {self._workload.describe_stall(stall)}")
+            if count > _STALLS_SHOWN:
+                lines.append(f"and {count - _STALLS_SHOWN:,} more wait")
+            return "\n  ".join(lines)
+
+        raise DeadlockError(self._team.from_root(explain))
+
+    def _idle_settings(self) -> list[str]:
+        """Name the settings that were given, but cannot change this run."""
+        scenario, workload = self._scenario, self._workload
+        has_choice = self._topology.has_equal_paths()
+        in_cycles = "cycle" in scenario.resolved["machine"]["link"]["latency"]
+        reasons = {}
+        if scenario.seed and not (workload.uses_seed or has_choice):
+            reasons["seed"] = "nothing in this run is random"
+        if "routing" in scenario.machine_keys and not has_choice:
+            reasons["machine.routing"] = "there is one route between any two GPUs"
+        if "gpu" in scenario.machine_keys and not (workload.uses_gpu_model or in_cycles):
+            reasons["machine.gpu"] = "nothing in this run is timed by a GPU's clock"
+        return [f"{key} has no effect here: {reason}" for key, reason in reasons.items()]

@@ -1,0 +1,106 @@
+"""A whole scenario: from a file or a mapping, with overrides."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from eidola_par import limits
+from eidola_par.errors import InputError, quoted
+from eidola_par.scenario.document import MAX_DEPTH, Node, Place, parse_document, read_document, wrap
+from eidola_par.scenario.machine import MachineSpec, read_machine
+from eidola_par.scenario.section import Section
+from eidola_par.scenario.units import SIZE
+from eidola_par.scenario.workload import WorkloadSpec, read_workload
+
+VERSION = 1
+
+ScenarioSource = str | os.PathLike[str] | Mapping[str, Any]
+Override = tuple[str, Node]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Scenario:
+    source: str  # the file, to name in messages
+    seed: int
+    machine: MachineSpec
+    workload: WorkloadSpec
+    burst_bytes: int | None  # None for auto
+    resolved: dict[str, Any]  # the same scenario with every default, as plain values
+    machine_keys: frozenset[str]  # those that the user gave
+
+
+def override_from_text(argument: str) -> Override:
+    """Parse the ``KEY=VALUE`` of ``--set``."""
+    key, equals, text = argument.partition("=")
+    place = Place(f"--set {quoted(argument)}", Path())
+    if not equals:
+        raise place.error("expected KEY=VALUE", "For example: --set machine.gpus=64")
+    if not text.strip():
+        raise place.error("the value is empty", "To remove a key, set it to null.")
+    return key.strip(), parse_document(text, place, with_lines=False)
+
+
+def override_from_value(key: str, value: object) -> Override:
+    return key, wrap(value, Place("overrides", Path()))
+
+
+def load_scenario(source: ScenarioSource, overrides: Sequence[Override] = ()) -> Scenario:
+    if isinstance(source, Mapping):
+        root = wrap(source, Place("scenario", Path()))
+    elif isinstance(source, str | os.PathLike):
+        root = read_document(Path(source))
+    else:
+        raise InputError(f"a scenario is a path or a mapping, not {type(source).__name__}")
+    if root.value is None:
+        raise root.place.error("is empty", "A scenario needs a version, a machine and a workload.")
+    for key, node in overrides:
+        names = key.split(".")
+        if not all(names) or len(names) > MAX_DEPTH:
+            raise node.place.error(f"{quoted(key)} is not a key such as machine.link.latency")
+        root = _with_value(root, names, node)
+    return _read(Section(root), root.place.source)
+
+
+def _with_value(tree: Node, names: Sequence[str], value: Node) -> Node:
+    """Return a changed copy: through an alias, a node may stand in several places."""
+    if not names:
+        return value
+    if not isinstance(tree.value, dict | None):
+        raise value.place.error(f"cannot set {quoted(names[0])} inside a value that has no keys")
+    entries = dict(tree.value or {})
+    child = entries.get(names[0], Node(None, value.place))
+    entries[names[0]] = _with_value(child, names[1:], value)
+    return replace(tree, value=entries)
+
+
+def _read(top: Section, source: str) -> Scenario:
+    if "version" in top and top.integer("version", 1, 10**6) > VERSION:
+        raise top.place("version").error(
+            f"this release reads scenarios up to version {VERSION}", "Upgrade eidola-par."
+        )
+    top.allow(("version", "seed", "machine", "workload", "simulation"))
+    if "version" not in top:
+        raise top.place("version").error("is missing", f"Add the line `version: {VERSION}`.")
+    seed = top.integer("seed", -(2**63), 2**63 - 1, default=0)
+    machine_section = top.section("machine")
+    machine = read_machine(machine_section)
+    workload = read_workload(top.section("workload"), machine)
+    return Scenario(
+        source=source,
+        seed=seed % 2**64,
+        machine=machine,
+        workload=workload,
+        burst_bytes=_read_burst(top.section("simulation", required=False)),
+        resolved=top.resolved,
+        machine_keys=frozenset(k for k in machine_section.resolved if k in machine_section),
+    )
+
+
+def _read_burst(section: Section) -> int | None:
+    section.allow(("burst",))
+    if section.text("burst", "auto").strip()[:1].isalpha():
+        return {"auto": None, "packet": 1}[section.choice("burst", ("auto", "packet"), "auto")]
+    size = section.quantity("burst", SIZE, 1, limits.MAX_WRITE_BYTES)
+    return min(size, limits.MAX_BURST_BYTES)

@@ -1,0 +1,127 @@
+"""The `machine` section."""
+
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+from eidola_par import limits
+from eidola_par.scenario.document import Node, Place, parse_document
+from eidola_par.scenario.section import Section
+from eidola_par.scenario.units import FREQUENCY, PS_PER_S, RATE, SIZE, time_or_cycles
+
+TOPOLOGIES = ("star", "ring", "full-mesh", "leaf-spine")
+MAX_MESH_GPUS = 2048
+
+_KEYS = (
+    *("topology", "gpus", "nodes", "gpus_per_node", "gpu", "link"),
+    *("gpus_per_leaf", "spines", "routing"),
+)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LinkSpec:
+    """One direction of a link."""
+
+    bytes_per_s: int
+    latency_ps: int  # positive: lookahead comes from it
+    packet_bytes: int  # of payload
+    header_bytes: int  # added to each packet
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class GpuSpec:
+    clock_hz: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MachineSpec:
+    topology: str
+    gpus: int
+    gpus_per_node: int
+    gpu: GpuSpec
+    link: LinkSpec
+    gpus_per_leaf: int = 0
+    spines: int = 0
+
+
+def read_machine(section: Section) -> MachineSpec:
+    section.allow(_KEYS)
+    topology = section.choice("topology", TOPOLOGIES)
+    gpus, gpus_per_node = _read_size(section)
+    if topology == "full-mesh" and gpus > MAX_MESH_GPUS:
+        raise section.place("topology").error(
+            f"a full mesh of {gpus:,} GPUs is past the limit of {MAX_MESH_GPUS:,}"
+        )
+    gpus_per_leaf = spines = 0
+    if topology == "leaf-spine":
+        gpus_per_leaf = section.integer("gpus_per_leaf", 1, limits.MAX_GPUS)
+        spines = section.integer("spines", 1, limits.MAX_GPUS)
+        ports = 2 * (gpus + -(-gpus // gpus_per_leaf) * spines)
+        if ports > limits.MAX_PORTS:
+            raise section.place("spines").error(
+                f"the machine would have {ports:,} ports, past the limit of {limits.MAX_PORTS:,}"
+            )
+    section.choice("routing", ("ecmp",), "ecmp")
+    gpu = _read_gpu(section)
+    link = _read_link(section.section("link"), gpu)
+    section.refuse_unread(f"the topology {topology}")
+    return MachineSpec(
+        topology=topology,
+        gpus=gpus,
+        gpus_per_node=gpus_per_node,
+        gpu=gpu,
+        link=link,
+        gpus_per_leaf=gpus_per_leaf,
+        spines=spines,
+    )
+
+
+def _read_size(section: Section) -> tuple[int, int]:
+    """Return the GPUs, and those in a node."""
+    if "nodes" not in section:
+        gpus = section.integer("gpus", 1, limits.MAX_GPUS)
+        return gpus, section.integer("gpus_per_node", 1, limits.MAX_GPUS, default=1)
+    if "gpus" in section:
+        raise section.place("gpus").error(
+            "the size is given twice", "Give gpus, or nodes and gpus_per_node."
+        )
+    gpus_per_node = section.integer("gpus_per_node", 1, limits.MAX_GPUS)
+    nodes = section.integer("nodes", 1, limits.MAX_GPUS // gpus_per_node)
+    return nodes * gpus_per_node, gpus_per_node
+
+
+def _read_gpu(machine: Section) -> GpuSpec:
+    models = _gpu_models()
+    if machine.is_mapping("gpu"):
+        own = machine.section("gpu")
+        model = own.choice("model", models, "h100")
+    else:
+        own = Section(Node(None, machine.place("gpu")))
+        model = machine.choice("gpu", models, "h100")
+    own.allow(("model", "clock"))
+    defaults = Section(models[model])
+    return GpuSpec(clock_hz=own.quantity("clock", FREQUENCY, 10**6, 10**11, defaults.text("clock")))
+
+
+def _gpu_models() -> dict[str, Node]:
+    text = files("eidola_par.topologies").joinpath("gpus.yaml").read_text(encoding="utf-8")
+    models = parse_document(text, Place("gpus.yaml", Path()), with_lines=True).value
+    assert isinstance(models, dict)
+    return models
+
+
+def _read_link(section: Section, gpu: GpuSpec) -> LinkSpec:
+    section.allow(("bandwidth", "latency", "packet", "header"))
+    bytes_per_s = section.quantity("bandwidth", RATE, 10**3, 10**18)
+    latency_ps = section.quantity("latency", time_or_cycles(gpu.clock_hz), 0, 10 * PS_PER_S)
+    if latency_ps == 0:
+        raise section.place("latency").error(
+            "a link cannot have zero latency, because ranks may run ahead only by that much",
+            'Give it at least 1 ps. Real links take "100 ns" or more, which also runs faster.',
+        )
+    return LinkSpec(
+        bytes_per_s=bytes_per_s,
+        latency_ps=latency_ps,
+        packet_bytes=section.quantity("packet", SIZE, 1, limits.MAX_BURST_BYTES, "4096 B"),
+        header_bytes=section.quantity("header", SIZE, 0, 2**16, "0 B"),
+    )

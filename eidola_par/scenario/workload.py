@@ -1,0 +1,69 @@
+"""The `workload` section."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from eidola_par import limits
+from eidola_par.scenario.document import Place
+from eidola_par.scenario.machine import MachineSpec
+from eidola_par.scenario.section import Section
+from eidola_par.scenario.units import SIZE
+
+PATTERNS = ("all_to_all", "ring", "incast", "permutation")
+MAX_STEPS = 10**7
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PatternSpec:
+    pattern: str
+    message_bytes: int
+    steps: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ProfileSpec:
+    path: Path
+    gpus: tuple[int, ...] | None  # where each GPU of a PyTorch trace runs
+    repeat_missing: bool
+    places: dict[str, Place]  # of the keys that were given, for errors that need the file
+
+
+WorkloadSpec = PatternSpec | ProfileSpec
+
+
+def read_workload(section: Section, machine: MachineSpec) -> WorkloadSpec:
+    section.allow(dict.fromkeys(["kind", *(key for keys, _ in _KINDS.values() for key in keys)]))
+    kind = section.choice("kind", _KINDS)
+    _, read = _KINDS[kind]
+    spec = read(section, machine)
+    section.refuse_unread(f"a workload of kind {kind}")
+    return spec
+
+
+def _read_pattern(section: Section, machine: MachineSpec) -> PatternSpec:
+    return PatternSpec(
+        pattern=section.choice("pattern", PATTERNS),
+        message_bytes=section.quantity("message", SIZE, 0, limits.MAX_WRITE_BYTES),
+        steps=section.integer("steps", 1, MAX_STEPS, default=1),
+    )
+
+
+def _read_profile(section: Section, machine: MachineSpec) -> ProfileSpec:
+    path = section.path("path")
+    gpus = section.integers("gpus", 0, machine.gpus - 1) if "gpus" in section else None
+    if gpus and len(set(gpus)) < len(gpus):
+        raise section.place("gpus").error("names a GPU twice")
+    missing = section.choice("missing", ("refuse", "repeat")) if "missing" in section else "refuse"
+    return ProfileSpec(
+        path=path,
+        gpus=gpus,
+        repeat_missing=missing == "repeat",
+        places={key: section.place(key) for key in ("path", "gpus", "missing") if key in section},
+    )
+
+
+_KINDS: dict[str, tuple[tuple[str, ...], Callable[[Section, MachineSpec], WorkloadSpec]]] = {
+    "pattern": (("pattern", "message", "steps"), _read_pattern),
+    "profile": (("path", "gpus", "missing"), _read_profile),
+}

@@ -1,0 +1,90 @@
+"""The ranks of a run, taking steps together so that none is left waiting."""
+
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TypeVar, cast
+
+from eidola_par.errors import EidolaError, InputError
+
+if TYPE_CHECKING:
+    from mpi4py import MPI
+
+T = TypeVar("T")
+
+
+class Team:
+    """All the ranks of a run. Every rank must make the same calls, in the same order.
+
+    A team of one needs no MPI.
+    """
+
+    def __init__(self, comm: "MPI.Intracomm | None" = None) -> None:
+        self.comm = comm if comm is not None and comm.size > 1 else None
+        self.rank = self.comm.rank if self.comm else 0
+        self.size = self.comm.size if self.comm else 1
+
+    def together(self, step: Callable[[], T]) -> T:
+        """Run a step on each rank. If it fails on any, raise the lowest rank's error on all."""
+        error: EidolaError | None = None
+        try:
+            result = step()
+        except EidolaError as caught:
+            error = caught
+        except MemoryError:
+            error = InputError(
+                f"rank {self.rank} ran out of memory",
+                fix="Use more ranks, more memory for each, or a larger simulation.burst.",
+            )
+        self._meet()
+        for shared in self.allgather(error):
+            if shared is not None:
+                raise shared
+        return result
+
+    def on_root(self, step: Callable[[], T]) -> T | None:
+        """Run a step on rank 0 alone. All ranks get its error, but not its result."""
+        return self.together(lambda: step() if self.rank == 0 else None)
+
+    def from_root(self, step: Callable[[], T]) -> T:
+        """Run a step on rank 0 alone. All ranks get its result or its error."""
+        result = self.on_root(step)
+        return cast(T, self.comm.bcast(result) if self.comm else result)
+
+    def scatter(self, shares: Sequence[T] | None) -> T:
+        """Give each rank its element of rank 0's sequence."""
+        return cast(T, self.comm.scatter(shares) if self.comm else (shares or ())[0])
+
+    def gather(self, share: T) -> list[T]:
+        """Return all ranks' values on rank 0, and an empty list elsewhere."""
+        return (self.comm.gather(share) or []) if self.comm else [share]
+
+    def allgather(self, share: T) -> list[T]:
+        return self.comm.allgather(share) if self.comm else [share]
+
+    def combine(self, share: T, join: Callable[[T, T], T]) -> T:
+        """Fold all ranks' values with `join`, without any rank holding them all."""
+        return cast(T, self.comm.allreduce(share, join) if self.comm else share)  # type: ignore[call-overload]
+
+    @contextmanager
+    def aborting_on_bugs(self) -> Iterator[None]:
+        """End every rank if this one meets an error that the others do not know of."""
+        try:
+            yield
+        except EidolaError:
+            raise
+        except BaseException:
+            if self.comm:
+                traceback.print_exc()
+                sys.stderr.flush()
+                self.comm.Abort(1)
+            raise
+
+    def _meet(self) -> None:
+        """A barrier that sleeps: MPI's own would spin, and slow the ranks that still work."""
+        if self.comm:
+            barrier, began = self.comm.Ibarrier(), time.monotonic()
+            while not barrier.Test():
+                time.sleep(min(0.005, (time.monotonic() - began) / 8))

@@ -1,0 +1,1 @@
+"""Workloads. Each one lowers to programs, for one rank's GPUs."""

@@ -1,0 +1,31 @@
+"""The level of detail: how many bytes travel as one event. It is fixed before the run."""
+
+from eidola_par.limits import MAX_BURST_BYTES
+from eidola_par.scenario.units import PS_PER_S
+from eidola_par.workloads.workload import Setting
+
+# Where writes meet, one can be held up by a whole burst in place of a packet. So a burst must
+# be a small part of what is timed: of a GPU's traffic, and of each link in a chain of waits.
+_BURSTS_PER_GPU = 512
+_BURSTS_PER_LATENCY = 8
+
+
+def choose_burst(
+    setting: Setting, *, volume_bytes: int, contended: bool, chained: bool = False
+) -> int:
+    """Return the scenario's burst in whole packets, or for `auto` the largest that is accurate.
+
+    `volume_bytes` is the most that a GPU sends between waits, `contended` whether writes can
+    meet on a port beyond their first, and `chained` whether small writes wait for each other.
+    """
+    links = setting.topology.links
+    burst = setting.scenario.burst_bytes
+    if burst is None:
+        burst = MAX_BURST_BYTES
+        if contended:
+            burst = min(burst, volume_bytes // _BURSTS_PER_GPU)
+        if contended and chained:
+            in_flight = min(link.bytes_per_s * link.latency_ps // PS_PER_S for link in links)
+            burst = min(burst, in_flight // _BURSTS_PER_LATENCY)
+    packet = min(link.packet_bytes for link in links)
+    return max(packet, burst - burst % packet)

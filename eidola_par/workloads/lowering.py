@@ -1,0 +1,23 @@
+"""Picks the lowering for a scenario's workload."""
+
+from eidola_par.scenario.workload import PatternSpec
+from eidola_par.workloads.patterns import lower_pattern
+from eidola_par.workloads.workload import Setting, Workload
+
+
+def lower_workload(setting: Setting) -> Workload:
+    """Readers are imported only when needed: start-up is most of a small run."""
+    spec = setting.scenario.workload
+    if isinstance(spec, PatternSpec):
+        return lower_pattern(spec, setting)
+
+    from eidola_par.traces.sources import is_csv_profile
+
+    if setting.team.from_root(lambda: is_csv_profile(spec.path)):
+        from eidola_par.workloads.write_table import lower_csv_profile
+
+        return lower_csv_profile(spec, setting)
+
+    from eidola_par.workloads.recorded_collectives import lower_pytorch_profile
+
+    return lower_pytorch_profile(spec, setting)

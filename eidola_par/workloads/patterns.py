@@ -1,0 +1,88 @@
+"""Synthetic traffic. A GPU starts a step when the last step's messages to it have landed."""
+
+import numpy as np
+
+from eidola_par._core.images import NONE, Ints
+from eidola_par._core.support import draw
+from eidola_par.machine.topology import Isolation
+from eidola_par.scenario.units import SIZE
+from eidola_par.scenario.workload import PatternSpec
+from eidola_par.workloads.bursts import choose_burst
+from eidola_par.workloads.expression import GPU, INDEX, Table, Value
+from eidola_par.workloads.program import Launch, Program
+from eidola_par.workloads.workload import Setting, Workload
+
+_APART_FROM = {  # the isolation from which a pattern's writes never meet
+    "ring": Isolation.NEIGHBOURS,
+    "permutation": Isolation.PERMUTATIONS,
+    "all_to_all": Isolation.ALL,
+    "incast": Isolation.ALL,
+}
+
+
+def lower_pattern(spec: PatternSpec, setting: Setting) -> Workload:
+    topology, gpus = setting.topology, setting.gpus
+    step_bytes = spec.message_bytes * (topology.gpus - 1 if spec.pattern == "all_to_all" else 1)
+    burst = choose_burst(
+        setting, volume_bytes=step_bytes, contended=topology.isolation < _APART_FROM[spec.pattern]
+    )
+    if topology.gpus == 1:
+        program, gpus = Program(), gpus[:0]
+    elif spec.pattern == "all_to_all":
+        single_port = bool((topology.degrees()[: topology.gpus] == 1).all())
+        program = _all_to_all(spec, topology.gpus, burst, single_port)
+    elif spec.pattern == "incast":
+        program, gpus = _incast(spec, burst), gpus[gpus != 0]
+    elif spec.pattern == "ring":
+        program = _pass_on(spec, (GPU + 1) % topology.gpus, burst)
+    else:
+        successors = random_cycle(topology.gpus, setting.scenario.seed)
+        program = _pass_on(spec, Table(successors[gpus])[INDEX], burst)
+
+    steps = f", {spec.steps:,} steps" if spec.steps > 1 else ""
+    return Workload(
+        launches=[Launch(program, gpus)],
+        payload_bytes=len(gpus) * step_bytes * spec.steps,
+        burst_bytes=burst,
+        description=f"{spec.pattern} of {SIZE.show(spec.message_bytes)} messages{steps}",
+        warnings=["a single GPU has no peer, so nothing is sent"] if topology.gpus == 1 else [],
+        uses_seed=spec.pattern == "permutation",
+    )
+
+
+def random_cycle(gpus: int, seed: int) -> Ints:
+    """Return each GPU's successor in one random cycle through all, so none is its own."""
+    order = np.array(sorted(range(gpus), key=lambda gpu: draw(seed, gpu, 0)))
+    successors = np.empty(gpus, np.int64)
+    successors[order] = np.roll(order, -1)
+    return successors
+
+
+def _pass_on(spec: PatternSpec, dst: Value, burst: int) -> Program:
+    program = Program()
+    with program.loop(spec.steps) as step:
+        program.put(dst, spec.message_bytes, burst, flag=0, add=True)
+        program.wait(0, step + 1)
+    return program
+
+
+def _all_to_all(spec: PatternSpec, gpus: int, burst: int, single_port: bool) -> Program:
+    program = Program()
+    with program.loop(spec.steps) as step:
+        # A peer can be one step ahead, so odd and even steps count on different flags.
+        flag = step % 2 if spec.steps > 1 else NONE
+        with program.loop(gpus - 1) as shift:
+            program.put((GPU + shift + 1) % gpus, spec.message_bytes, burst, flag=flag, add=True)
+            if single_port:  # the same departures, without holding all the writes at once
+                program.drain()
+        if spec.steps > 1:
+            program.wait(flag, (step // 2 + 1) * (gpus - 1))
+    return program
+
+
+def _incast(spec: PatternSpec, burst: int) -> Program:
+    program = Program()
+    with program.loop(spec.steps):
+        program.put(0, spec.message_bytes, burst)
+        program.drain()
+    return program

@@ -1,0 +1,39 @@
+"""What a workload is given, and what it gives back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from eidola_par._core.images import Ints, Stall
+from eidola_par.machine.topology import Topology
+from eidola_par.scenario.load import Scenario
+from eidola_par.team import Team
+from eidola_par.workloads.program import Launch
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Setting:
+    """Where a workload runs. All ranks lower it together, each for its own GPUs."""
+
+    scenario: Scenario
+    topology: Topology
+    team: Team
+    owners: Ints  # the rank of each GPU of the machine
+    gpus: Ints  # this rank's, rising
+
+
+def describe_stall(stall: Stall) -> str:
+    return f"waits for flag {stall.flag} to reach {stall.target}, but it stays at {stall.value}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Workload:
+    """One rank's share. Only `launches` and `payload_bytes` may differ between ranks."""
+
+    launches: Sequence[Launch]
+    payload_bytes: int  # that this rank's GPUs will send: the measure of progress
+    burst_bytes: int
+    description: str
+    warnings: Sequence[str] = ()
+    uses_seed: bool = False
+    uses_gpu_model: bool = False
+    describe_stall: Callable[[Stall], str] = describe_stall  # called on rank 0
