@@ -66,7 +66,7 @@ class Team:
 
     def combine(self, share: T, join: Callable[[T, T], T]) -> T:
         """Fold all ranks' values with `join`, without any rank holding them all."""
-        return cast(T, self.comm.allreduce(share, join) if self.comm else share)  # type: ignore[call-overload]
+        return cast(T, self.comm.allreduce(share, join) if self.comm else share)
 
     @contextmanager
     def aborting_on_bugs(self) -> Iterator[None]:

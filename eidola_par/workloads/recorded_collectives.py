@@ -58,9 +58,13 @@ def lower_pytorch_profile(spec: ProfileSpec, setting: Setting) -> Workload:
     placement = _placement(spec, job, setting.topology.gpus)
     own = set(setting.gpus.tolist())
     tables = _Tables(placement)
-    setting.team.together(
-        lambda: [tables.add(job.collectives(g), g) for g in range(job.gpus) if placement[g] in own]
-    )
+
+    def add_own_gpus() -> None:
+        for gpu in range(job.gpus):
+            if placement[gpu] in own:
+                tables.add(job.collectives(gpu), gpu)
+
+    setting.team.together(add_own_gpus)
     burst = choose_burst(
         setting,
         volume_bytes=setting.team.combine(max(tables.volumes, default=0), max),
