@@ -1,0 +1,105 @@
+"""One answer on any number of ranks. The last test launches the marked ones under mpiexec."""
+
+import random
+
+import numpy as np
+import pytest
+from harness import ROOT, pattern, profile, python, scenario
+from random_cases import random_case, run_case, run_programs, simulate
+
+import eidola_par
+from eidola_par.runtime.launch import join_world
+from eidola_par.scenario.load import load_scenario
+from eidola_par.workloads.program import Program
+
+ABOUT_THE_SIMULATOR = {"ranks", "null_messages", "wall_s", "peak_rss_bytes"}
+
+
+@pytest.fixture
+def team():
+    return join_world()
+
+
+def assert_same(split, alone, team):
+    assert (split.ranks, alone.ranks) == (team.size, 1)
+    for key in alone.summary().keys() - ABOUT_THE_SIMULATOR:
+        assert getattr(split, key) == getattr(alone, key), key
+    for table in ("gpus", "links", "traffic", "components"):
+        np.testing.assert_equal(split.table(table), alone.table(table), err_msg=table)
+
+
+def shared_profile(team, folder, rows):
+    return team.from_root(lambda: profile(folder, rows))
+
+
+@pytest.mark.mpi
+@pytest.mark.parametrize("seed", range(16))
+def test_random_machines_under_random_partitions(team, seed):
+    case = random_case(1_000 * team.size + seed)
+    rng = np.random.default_rng(case.seed)
+    owners = rng.integers(team.size, size=len(case.ports))
+    burst = int(rng.choice([1, 1_000, 2**20]))
+    assert_same(run_case(case, burst, team, owners), run_case(case, burst), team)
+
+
+@pytest.mark.mpi
+@pytest.mark.parametrize("name", ["all_to_all", "ring", "incast", "permutation"])
+@pytest.mark.parametrize("topology", ["star", "ring", "full-mesh", "leaf-spine"])
+def test_patterns_under_the_partitioner(team, topology, name):
+    rng = random.Random(f"{team.size} {topology} {name}")
+    shape = {"gpus_per_leaf": rng.randint(1, 5), "spines": rng.randint(1, 3)}
+    loaded = load_scenario(
+        scenario(
+            pattern(name, f"{rng.randint(1, 99_999)} B", steps=rng.randint(1, 3)),
+            topology,
+            gpus=rng.randint(2, 13),
+            burst=rng.choice(["packet", "16 KiB", "auto"]),
+            seed=rng.randrange(2**32),
+            **(shape if topology == "leaf-spine" else {}),
+        )
+    )
+    alone = simulate(loaded)
+    assert alone.payload_bytes > 0
+    assert_same(simulate(loaded, team), alone, team)
+
+
+@pytest.mark.mpi
+def test_more_ranks_than_gpus_and_a_write_past_4_gib(team):
+    loaded = load_scenario(scenario(pattern("ring", "4294967297 B"), "full-mesh", 2))
+    assert_same(simulate(loaded, team), simulate(loaded), team)
+
+
+@pytest.mark.mpi
+def test_idle_time_is_jumped_over(team, tmp_path):
+    """Promises alone would take 10 s / 1 us = 10 million rounds."""
+    rows = [(i * 10**10, i % 2, 1 - i % 2, 4096) for i in range(1_000)]
+    loaded = load_scenario(scenario(shared_profile(team, tmp_path, rows), "full-mesh", 2))
+    results = simulate(loaded, team)
+    assert results.time_ps > 9.99e12
+    assert 0 < results.null_messages < 100_000
+
+
+@pytest.mark.mpi
+def test_every_rank_learns_of_a_deadlock(team, tmp_path):
+    rows = [(0, 0, 3, 8, "sent"), (0, 3, 0, 8, "", "never")]
+    with pytest.raises(eidola_par.DeadlockError, match="gpu3 waits for the flag 'never'"):
+        eidola_par.run(scenario(shared_profile(team, tmp_path, rows)))
+
+
+@pytest.mark.mpi
+def test_every_rank_learns_of_an_error_on_one(team):
+    endless, faulty = Program(), Program()
+    with endless.loop(10**12):
+        endless.compute(10**6)
+    faulty.compute(10**7)
+    faulty.put(9, 1, 1)
+    with pytest.raises(eidola_par.InputError, match="gpu3 writes to GPU 9"):
+        run_programs(scenario(pattern("ring")), [(0, endless), (3, faulty)], team)
+
+
+@pytest.mark.parametrize("ranks", [2, 3, 4, 7])
+def test_under_mpiexec(ranks):
+    arguments = ["-m", "mpi4py", "-m", "pytest", "-xq", "--only-mpi", "-p", "no:cacheprovider"]
+    done = python(*arguments, __file__, ranks=ranks, cwd=ROOT, timeout=280)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.count(" passed") == ranks
