@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from Cython.Build import cythonize
-from setuptools import Extension, setup
+from setuptools import Extension, find_namespace_packages, setup
 
 CHECKED = os.environ.get("EIDOLA_CHECKED") == "1"
 VARIANT = "checked" if CHECKED else "fast"
@@ -19,6 +19,10 @@ extensions = [
 ]
 
 setup(
+    packages=[
+        *find_namespace_packages(include=["eidola_par", "eidola_par.*"]),
+        "eidola_par.topologies",
+    ],
     ext_modules=cythonize(
         extensions,
         include_path=["cython"],
