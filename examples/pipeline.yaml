@@ -1,0 +1,12 @@
+# How long does the last stage of a 4-GPU pipeline wait for its inputs?
+#   eidola run examples/pipeline.yaml
+# Takes about 1 s. The writes in pipeline.csv are gated on flags, so their times follow the
+# machine: compare with --set "machine.link.bandwidth=25 GB/s".
+version: 1
+machine:
+  topology: full-mesh
+  gpus: 4
+  link: {bandwidth: 100 GB/s, latency: 1 us}
+workload:
+  kind: profile
+  path: pipeline.csv

@@ -1,0 +1,14 @@
+# Is a ring all-reduce of 1 MiB on 16 GPUs bound by latency or by bandwidth?
+#   eidola run examples/ring.yaml
+# Takes about 1 s. The share of the time in which the busiest link sends is bandwidth's; the rest is
+# latency's. For 1 GiB, add --set "workload.message=64 MiB".
+version: 1
+machine:
+  topology: ring
+  gpus: 16
+  link: {bandwidth: 100 GB/s, latency: 1.5 us}
+workload:
+  kind: pattern
+  pattern: ring
+  message: 64 KiB  # a 16th of the buffer
+  steps: 30  # 15 to reduce and 15 to gather
