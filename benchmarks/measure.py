@@ -1,0 +1,60 @@
+"""Timing whole processes."""
+
+import json
+import os
+import shlex
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from benchmarks.programs import BenchmarkError, Program
+
+_RSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    wall_s: float
+    peak_bytes: int  # of the largest process, by the operating system's count
+    answer: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Measurement:
+    runs: Sequence[Run]
+
+    @property
+    def wall_s(self) -> float:
+        return statistics.median(run.wall_s for run in self.runs)
+
+    @property
+    def peak_mib(self) -> float:
+        return max(run.peak_bytes for run in self.runs) / 2**20
+
+
+def measure(commands: Mapping[Program, list[str]], rounds: int) -> dict[Program, Measurement]:
+    """Run the programs in turn, so that a change in the machine's load falls on all of them."""
+    runs: dict[Program, list[Run]] = {program: [] for program in commands}
+    for index in range(rounds):
+        for program, command in commands.items():
+            if index < (program.max_runs or rounds):
+                print(f"round {index + 1} of {rounds}: {program.label}", file=sys.stderr)
+                runs[program].append(_run(command))
+    return {program: Measurement(own) for program, own in runs.items()}
+
+
+def _run(command: list[str]) -> Run:
+    began = time.perf_counter()
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)  # Popen.wait would discard the usage
+        wall_s = time.perf_counter() - began
+        process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise BenchmarkError(f"{shlex.join(command)} exited with status {process.returncode}")
+    return Run(wall_s, usage.ru_maxrss * _RSS_UNIT_BYTES, json.loads(output))

@@ -1,0 +1,100 @@
+"""The programs that are timed. Each prints one JSON object."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+HERE = Path(__file__).resolve().parent
+
+
+class UnavailableError(Exception):
+    """This machine lacks something that a program needs. Its rows are skipped."""
+
+
+class BenchmarkError(Exception):
+    """A program did not build or run."""
+
+
+class Program(Protocol):
+    """Hashable, so that rows which name equal programs share their runs."""
+
+    @property
+    def label(self) -> str: ...
+
+    @property
+    def max_runs(self) -> int | None: ...
+
+    def prepare(self, scratch: Path) -> list[str]:
+        """Build what is needed in `scratch`, and return the command line."""
+
+
+@dataclass(frozen=True, slots=True)
+class Eidola:
+    scenario: str  # a file in scenarios/, without its suffix
+    settings: tuple[str, ...] = ()  # as for --set
+    ranks: int = 1
+    max_runs: int | None = None
+
+    @property
+    def label(self) -> str:
+        return " ".join(["eidola", self.scenario, *self.settings, f"-n {self.ranks}"])
+
+    def prepare(self, scratch: Path) -> list[str]:
+        scenario = HERE / "scenarios" / f"{self.scenario}.yaml"
+        # -P: time the installed package, not a checkout in the working directory.
+        command = [sys.executable, "-P", "-m", "eidola_par", "run", str(scenario), "--json"]
+        command += ["-o", str(scratch / "results.h5")]
+        command += [f"--set={setting}" for setting in self.settings]
+        if self.ranks == 1:
+            return command
+        places = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+        mpiexec = shutil.which("mpiexec", path=places)
+        if mpiexec is None:
+            raise UnavailableError("no mpiexec: install the mpich extra, or load an MPI")
+        return [mpiexec, "-n", str(self.ranks), *command]
+
+
+@dataclass(frozen=True, slots=True)
+class Library:
+    """A C++ library that the system provides."""
+
+    header: str
+    flags: tuple[str, ...]
+    remedy: str
+
+
+@dataclass(frozen=True, slots=True)
+class Peer:
+    source: str  # a C++ file in peers/, without its suffix
+    arguments: tuple[int, ...]
+    library: Library | None = None
+    max_runs: int | None = None
+
+    @property
+    def label(self) -> str:
+        return " ".join([self.source, *map(str, self.arguments)])
+
+    def prepare(self, scratch: Path) -> list[str]:
+        binary = scratch / self.source
+        if not binary.exists():
+            self._build(binary)
+        return [str(binary), *map(str, self.arguments)]
+
+    def _build(self, binary: Path) -> None:
+        compiler = [*shlex.split(os.environ.get("CXX") or "g++"), "-O2", "-std=c++17"]
+        if shutil.which(compiler[0]) is None:
+            raise UnavailableError(f"no C++ compiler {compiler[0]}: install g++, or set CXX")
+        command = [*compiler, str(HERE / "peers" / f"{self.source}.cc"), "-o", str(binary)]
+        if self.library:
+            probe = [*compiler, "-E", "-x", "c++", "-include", self.library.header, os.devnull]
+            if subprocess.run(probe, capture_output=True, check=False).returncode:
+                raise UnavailableError(f"no {self.library.header}: {self.library.remedy}")
+            command += self.library.flags
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise BenchmarkError(f"{shlex.join(command)} failed:\n{done.stderr}")

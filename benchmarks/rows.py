@@ -1,0 +1,56 @@
+"""The benchmarks. To add one, add a Row here and a line to docs/performance.md."""
+
+from benchmarks.judge import Row, Target
+from benchmarks.measure import Measurement
+from benchmarks.programs import Eidola, Library, Peer
+
+MESSAGE_BYTES = 65_536  # as in scenarios/all-to-all.yaml
+
+NS3 = Library(
+    header="ns3/point-to-point-module.h",
+    flags=("-lns3-point-to-point", "-lns3-network", "-lns3-core"),
+    remedy="install ns-3 (Debian: libns3-dev libgsl-dev libsqlite3-dev)",
+)
+
+
+def time_ratio(first: Measurement, second: Measurement) -> float:
+    return first.wall_s / second.wall_s
+
+
+def all_rows(*, full_size: bool) -> list[Row]:
+    gpus = 1024 if full_size else 64
+    size = (f"machine.gpus={gpus}",)
+    star = Eidola("all-to-all", size)
+    yardstick = Peer("limit", (gpus, MESSAGE_BYTES))
+    return [
+        Row(
+            name="star-ns3",
+            meaning="times faster than ns-3",
+            programs=(Peer("ns3_star", (gpus, MESSAGE_BYTES), NS3, max_runs=1), star),
+            figure=time_ratio,
+            target=Target("at least", 15),
+            same=("time_ps", "packet_hops"),
+        ),
+        Row(
+            name="star-yardsticks",
+            meaning="yardsticks",
+            programs=(star, yardstick),
+            figure=time_ratio,
+            target=Target("at most", 4),
+            same=("time_ps", "packet_hops"),
+        ),
+        Row(
+            name="star-memory",
+            meaning="MiB at the peak",
+            programs=(star,),
+            figure=lambda eidola: eidola.peak_mib,
+            target=Target("under", 400),
+        ),
+        Row(
+            name="leaf-spine-2-ranks",
+            meaning="times faster than 1 rank",
+            programs=(Eidola("leaf-spine", size), Eidola("leaf-spine", size, ranks=2)),
+            figure=time_ratio,
+            same=("time_ps", "digest"),
+        ),
+    ]
