@@ -1,0 +1,76 @@
+"""The benchmarks' machinery. Verdicts are tested on made-up times, never on measured ones."""
+
+import shutil
+import sys
+
+import pytest
+from harness import ROOT, launcher, python
+
+sys.path.append(str(ROOT))  # last, so that the checkout hides no installed package
+
+from benchmarks.judge import judge
+from benchmarks.measure import Measurement, Run
+from benchmarks.rows import all_rows
+
+ROWS = {row.name: row for row in all_rows(full_size=True)}
+ANSWER = {"time_ps": 7, "packet_hops": 3, "digest": "ab"}
+
+
+def took(*walls_s, mib=1, **answer):
+    return Measurement([Run(wall_s, mib * 2**20, ANSWER | answer) for wall_s in walls_s])
+
+
+def benchmarks(*arguments, **env):
+    return python("-m", "benchmarks", *arguments, cwd=ROOT, env=env)
+
+
+def verdicts(done):
+    lines = [[cell.strip() for cell in line.split("|")[1:-1]] for line in done.stdout.splitlines()]
+    return {cells[0]: cells[-1] for cells in lines if cells and cells[0] in ROWS}
+
+
+@pytest.mark.parametrize(
+    ("name", "measurements", "verdict"),
+    [
+        ("star-ns3", [took(30), took(1, 2, 99)], "met"),  # by the median
+        ("star-ns3", [took(29), took(1, 2, 99)], "MISSED"),
+        ("star-ns3", [took(99), took(1, time_ps=8)], "WRONG"),
+        ("star-yardsticks", [took(8), took(2)], "met"),
+        ("star-yardsticks", [took(9), took(2)], "MISSED"),
+        ("star-memory", [took(1, mib=399)], "met"),
+        ("star-memory", [took(1, mib=400)], "MISSED"),
+        ("leaf-spine-2-ranks", [took(2), took(1, digest="cd")], "WRONG"),
+    ],
+)
+def test_a_verdict_follows_the_target_and_the_answers(name, measurements, verdict):
+    given = judge(ROWS[name], measurements, full_size=True)
+    assert given.text.startswith(verdict)
+    assert given.failed == (verdict != "met")
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="no g++")
+def test_a_small_trial_agrees_with_the_yardstick_and_across_ranks():
+    launcher(2)  # skips where there is none
+    done = benchmarks("--small", "--runs=1", "star-yardsticks", "leaf-spine-2-*", CXX="g++")
+    assert done.returncode == 0, done.stdout + done.stderr
+    agreed = {name: text.endswith("same answer") for name, text in verdicts(done).items()}
+    assert agreed == {"star-yardsticks": True, "leaf-spine-2-ranks": True}
+
+
+@pytest.mark.parametrize(
+    ("compiler", "reason"), [("false", "install ns-3"), ("./absent", "no C++ compiler")]
+)
+def test_a_row_that_cannot_run_here_is_skipped_with_the_reason(compiler, reason):
+    done = benchmarks("star-ns3", CXX=compiler)
+    assert done.returncode == 0, done.stderr
+    assert reason in verdicts(done)["star-ns3"]
+
+
+def test_a_failed_build_or_an_unknown_row_is_an_error():
+    assert benchmarks("star-yardsticks", CXX="false").returncode == 2
+    assert "no row matches" in benchmarks("star-ns4").stderr
+
+
+def test_every_row_is_documented():
+    page = (ROOT / "docs/performance.md").read_text()
+    assert [name for name in ROWS if f"| `{name}` |" not in page] == []
