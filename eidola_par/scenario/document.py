@@ -22,6 +22,15 @@ MAX_VALUES = 100_000  # with aliases expanded
 
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _SURROGATE_PAIR = re.compile(r"(?<!\\)\\ud[89ab]\w\w\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
+_LINE = re.compile(r"([ \t]*[^\s#])?([^\r\n]*)")  # the indentation of content, and the rest
+
+# Lines that are seldom meant as YAML reads them. The parser trips only further on, or obscurely.
+_SLIPS = {
+    r"\s*```": ("this is a Markdown code fence", "Remove the lines that begin with ```."),
+    r"\s*/[/*]": ("a comment cannot begin with a slash", "Begin it with #."),
+    r"\s*[a-z_]+:[^\s/\\]": ("the colon has no space after it", "Write `key: value`."),
+    r"\s*[a-z_]+ *=": ("a key is followed by =", "Write `key: value`."),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,11 +79,17 @@ def parse_document(text: str, place: Place, *, with_lines: bool) -> Node:
     if text.lstrip().startswith("{"):  # two things that JSON allows and YAML parsers do not
         text = text.replace("\t", " ")
         text = _SURROGATE_PAIR.sub(_join_surrogates, text)
+    # YAML allows tabs everywhere but in indentation. PyYAML does not.
+    text = _LINE.sub(lambda line: (line[1] or "") + line[2].replace("\t", " "), text)
     builder = _Builder(place, with_lines)
     try:
         return builder.document(yaml.parse(text, Loader=yaml.SafeLoader))
     except yaml.MarkedYAMLError as error:
         mark, start = error.problem_mark, error.context_mark
+        for index, line in enumerate(text.splitlines()[: mark.line + 1 if mark else 0]):
+            for slip, (cause, fix) in _SLIPS.items():
+                if re.match(slip, line):
+                    raise builder.at(index).error(f"not valid YAML or JSON: {cause}", fix) from None
         cause = f"not valid YAML or JSON: {error.problem}"
         if with_lines and error.context and start and mark and start.line != mark.line:
             cause += f" ({error.context} from line {start.line + 1})"

@@ -43,7 +43,7 @@ def override_from_text(argument: str) -> Override:
 
 
 def override_from_value(key: str, value: object) -> Override:
-    return key, wrap(value, Place("overrides", Path()))
+    return str(key), wrap(value, Place("overrides", Path()))
 
 
 def load_scenario(source: ScenarioSource, overrides: Sequence[Override] = ()) -> Scenario:

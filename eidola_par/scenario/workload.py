@@ -12,6 +12,7 @@ from eidola_par.scenario.units import SIZE
 
 PATTERNS = ("all_to_all", "ring", "incast", "permutation")
 MAX_STEPS = 10**7
+MAX_TOTAL = 2**63 - 1  # of a run's bytes or packet hops: results are int64
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -42,11 +43,20 @@ def read_workload(section: Section, machine: MachineSpec) -> WorkloadSpec:
 
 
 def _read_pattern(section: Section, machine: MachineSpec) -> PatternSpec:
-    return PatternSpec(
+    spec = PatternSpec(
         pattern=section.choice("pattern", PATTERNS),
         message_bytes=section.quantity("message", SIZE, 0, limits.MAX_WRITE_BYTES),
         steps=section.integer("steps", 1, MAX_STEPS, default=1),
     )
+    gpus = machine.gpus
+    messages = {"all_to_all": gpus * (gpus - 1), "incast": gpus - 1}.get(spec.pattern, gpus)
+    total_bytes = messages * spec.steps * spec.message_bytes
+    if total_bytes > MAX_TOTAL:
+        raise section.place("message").error(
+            f"the GPUs would send {total_bytes:,} B in all, past the limit of {MAX_TOTAL:,} B",
+            "Use smaller messages, fewer steps or fewer GPUs.",
+        )
+    return spec
 
 
 def _read_profile(section: Section, machine: MachineSpec) -> ProfileSpec:
