@@ -27,6 +27,8 @@ class Destination:
             target = self._target()
             if not target.parent.is_dir():
                 raise self._error(f"the folder {self._path.parent} does not exist", "Create it.")
+            with suppress(FileNotFoundError):
+                target.stat()  # `exists` hides a loop of links, or a name that is too long
             if target.exists():
                 if not target.is_file():
                     kind = "a folder" if target.is_dir() else "not a plain file"

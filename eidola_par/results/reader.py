@@ -104,7 +104,9 @@ class Results:
 
     def __str__(self) -> str:
         tables = {name: self.table(name) for name in ("gpus", "links", "components")}
-        return format_summary(self._description, self.summary(), self.burst_bytes, tables)
+        return format_summary(
+            self._description, self.summary(), self.burst_bytes, tables, self.scenario
+        )
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -3,24 +3,40 @@
 from collections.abc import Mapping
 from typing import Any
 
+from eidola_par.limits import MAX_BURST_BYTES
 from eidola_par.results.outcome import Rows
 from eidola_par.scenario.units import PS_PER_S, RATE, SIZE, TIME
 
 
 def format_summary(
-    description: str, totals: Mapping[str, Any], burst_bytes: int, tables: Mapping[str, Rows]
+    description: str,
+    totals: Mapping[str, Any],
+    burst_bytes: int,
+    tables: Mapping[str, Rows],
+    scenario: Mapping[str, Any],
 ) -> str:
     time_ps = totals["time_ps"]
     lines = {"simulated time": f"{TIME.show(time_ps)} ({time_ps:,} ps)"}
     lines |= _gpu_lines(tables["gpus"], totals)
     lines |= _link_lines(tables["links"], tables["components"], time_ps)
-    lines["detail"] = f"bursts of up to {SIZE.show(burst_bytes)}"
+    lines["detail"] = _detail(burst_bytes, scenario, tables["gpus"])
     lines["simulator"] = (
         f"{_count(totals['events'], 'event')} on {_count(totals['ranks'], 'rank')} "
         f"in {totals['wall_s']:.2f} s, with {SIZE.show(totals['peak_rss_bytes'])} at most on one"
     )
     lines["digest"] = totals["digest"]
     return "\n".join([description, *(f"  {label:<16}{text}" for label, text in lines.items())])
+
+
+def _detail(burst_bytes: int, scenario: Mapping[str, Any], gpus: Rows) -> str:
+    packet_bytes = SIZE.parse(scenario["machine"]["link"]["packet"])
+    if burst_bytes <= packet_bytes:
+        return "packet by packet"
+    if burst_bytes + packet_bytes <= MAX_BURST_BYTES:
+        return f"bursts of up to {SIZE.show(burst_bytes)}"
+    if gpus["sent_bytes"].max() <= burst_bytes:
+        return "write by write"
+    return f"write by write, with any above {SIZE.show(burst_bytes)} in parts"
 
 
 def _gpu_lines(gpus: Rows, totals: Mapping[str, Any]) -> dict[str, str]:

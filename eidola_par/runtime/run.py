@@ -7,15 +7,16 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from eidola_par.errors import EidolaWarning
+from eidola_par.errors import EidolaWarning, InputError
 from eidola_par.results.destination import Destination
+from eidola_par.results.outcome import Outcome
 from eidola_par.results.reader import Results, open_results
 from eidola_par.results.writer import write_results
 from eidola_par.runtime.driver import Progress
 from eidola_par.runtime.launch import join_world
 from eidola_par.runtime.simulation import Simulation
 from eidola_par.scenario.load import Override, ScenarioSource, load_scenario, override_from_value
-from eidola_par.scenario.workload import ProfileSpec
+from eidola_par.scenario.workload import MAX_TOTAL, ProfileSpec
 from eidola_par.team import Team
 
 
@@ -69,4 +70,21 @@ def execute(
         warn(warning)
     outcome = simulation.run(progress)
     del simulation  # writing needs memory too
+    _refuse_overflow(outcome, team, scenario.source)
     return write_results(outcome, destination, team, began)
+
+
+def _refuse_overflow(outcome: Outcome, team: Team, source: str) -> None:
+    """The core keeps each GPU's sent bytes from wrapping, and their sum bounds other counters."""
+    columns = {
+        "bytes of payload": outcome.gpus["sent_bytes"],
+        "packet hops": outcome.links["packets"],
+    }
+    for name, column in columns.items():
+        total = sum(team.allgather(sum(column.tolist())))
+        if total > MAX_TOTAL:
+            raise InputError(
+                f"the run has {total:,} {name} in all, past the limit of {MAX_TOTAL:,}",
+                file=source,
+                fix="Simulate a part of the workload.",
+            )
