@@ -1,10 +1,12 @@
 """The benchmarks' machinery. Verdicts are tested on made-up times, never on measured ones."""
 
+import shlex
 import shutil
 import sys
 
 import pytest
-from harness import ROOT, launcher, python
+from harness import ROOT, launcher
+from terminal import shell
 
 sys.path.append(str(ROOT))  # last, so that the checkout hides no installed package
 
@@ -21,7 +23,7 @@ def took(*walls_s, mib=1, **answer):
 
 
 def benchmarks(*arguments, **env):
-    return python("-m", "benchmarks", *arguments, cwd=ROOT, env=env)
+    return shell(shlex.join([sys.executable, "-m", "benchmarks", *arguments]), ROOT, env)
 
 
 def verdicts(done):
