@@ -3,8 +3,10 @@
 from libc.stdint cimport UINT64_MAX, int64_t, uint32_t
 from libc.stdlib cimport free
 
+from eidola_par._core.detailing cimport build_devices, free_devices, workgroup_counters
 from eidola_par._core.event cimport RESUME, Event
 from eidola_par._core.flags cimport find_flag, init_flags
+from eidola_par._core.hardware cimport Device
 from eidola_par._core.loop cimport advance
 from eidola_par._core.queue cimport free_queue, init_queue, next_time, set_timer
 from eidola_par._core.recording cimport tidy_traffic
@@ -25,7 +27,7 @@ from eidola_par._core.support cimport NEVER, allocate, mix
 
 import numpy as np
 
-from eidola_par._core.images import Stall
+from eidola_par._core.images import LOG_COLUMNS, Stall
 
 
 cdef enum:
@@ -35,7 +37,7 @@ cdef enum:
 cdef class Engine:
     """One rank's share of a simulation."""
 
-    def __init__(self, fabric, programs, seed):
+    def __init__(self, fabric, programs, seed, keeps_log=False):
         self.programs = programs
         _build_gpus(self, fabric.components[:fabric.gpu_count], fabric.machine_gpus)
         _build_ports(self, fabric.links, fabric.ports, len(fabric.neighbours))
@@ -47,6 +49,10 @@ cdef class Engine:
         )
         init_flags(&self.sim.flags)
         _load(self, programs.operations, programs.terms, programs.tables, programs.instances)
+        self.sim.log.is_kept = keeps_log
+        if programs.model is not None:
+            build_devices(&self.sim, programs.model, programs.kernels)
+        _start_eidolons(self)
 
     def __dealloc__(self):
         cdef Sim* sim = &self.sim
@@ -55,7 +61,9 @@ cdef class Engine:
             free(sim.gpus[i].sent)
         for i in range(self.outbox_count):
             free(sim.outboxes[i].events)
+        free_devices(sim)
         free_queue(&sim.queue)
+        free(sim.log.rows)
         free(sim.gpus)
         free(sim.ports)
         free(sim.routers)
@@ -88,12 +96,16 @@ cdef class Engine:
     def emitted_bytes(self):
         return self.sim.emitted_bytes
 
+    @property
+    def retired_workgroups(self):
+        return self.sim.retired
+
     def landed_ps(self):
         """For each GPU of the machine: when its last write to a GPU of this rank landed."""
         return np.array(<int64_t[:self.sim.machine_gpus]>self.sim.landed_at)
 
     def gpu_counters(self):
-        counters = np.empty((5, self.sim.gpu_count), np.int64)
+        counters = np.empty((6, self.sim.gpu_count), np.int64)
         cdef int64_t[:, ::1] out = counters
         cdef const Gpu* gpu
         cdef int64_t i
@@ -104,8 +116,22 @@ cdef class Engine:
             out[2, i] = gpu.writes
             out[3, i] = gpu.sent_bytes
             out[4, i] = gpu.received_bytes
-        names = ("ended_ps", "wait_ps", "writes", "sent_bytes", "received_bytes")
+            out[5, i] = gpu.flag_writes
+        names = ("ended_ps", "wait_ps", "writes", "sent_bytes", "received_bytes", "flag_writes")
         return dict(zip(names, counters))
+
+    def workgroup_counters(self):
+        """In the order of the instances."""
+        return workgroup_counters(&self.sim, self.instance_count)
+
+    def logged_writes(self):
+        """The writes to other GPUs, each GPU's together and in the order that it issued them."""
+        rows = np.empty((0, len(LOG_COLUMNS)), np.int64)
+        cdef int64_t count = self.sim.log.count, width = len(LOG_COLUMNS)
+        if count:
+            rows = np.asarray(<int64_t[:count, :width]><int64_t*>self.sim.log.rows)
+        order = np.argsort(rows[:, 0], kind="stable")
+        return {name: column[order] for name, column in zip(LOG_COLUMNS, rows.T)}
 
     def port_counters(self):
         counters = np.empty((5, self.port_count), np.int64)
@@ -145,15 +171,23 @@ cdef class Engine:
     def stalls(self):
         """The programs that still wait. After a run, any means deadlock."""
         cdef Instance* instance
-        cdef int64_t i, value
+        cdef const Device* device
+        cdef int64_t i, value, starved
         found = []
         for i in range(self.instance_count):
             instance = &self.sim.instances[i]
-            if instance.flag != NONE:
-                value = find_flag(&self.sim.flags, instance.gpu, instance.flag).value
-                found.append(
-                    Stall(instance.gpu.id, instance.index, instance.flag, instance.target, value)
+            if instance.flag == NONE:
+                continue
+            value = find_flag(&self.sim, instance.gpu, instance.flag).value
+            device = instance.gpu.device
+            starved = 0
+            if device != NULL:
+                starved = device.kernels[device.kernel].workgroups - device.dispatched
+            found.append(
+                Stall(
+                    instance.gpu.id, instance.index, instance.flag, instance.target, value, starved
                 )
+            )
         return found
 
 
@@ -241,4 +275,11 @@ cdef _load(
         instance.next = sim.operations + instances[i, 1]
         instance.index = instances[i, 2]
         instance.flag = NONE
-        set_timer(&sim.queue, 0, instance.gpu.lane, RESUME | i)
+
+
+cdef _start_eidolons(Engine engine):
+    cdef Sim* sim = &engine.sim
+    cdef int64_t i
+    for i in range(engine.instance_count):
+        if sim.instances[i].workgroup == NULL:
+            set_timer(&sim.queue, 0, sim.instances[i].gpu.lane, RESUME | i)

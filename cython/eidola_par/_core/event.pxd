@@ -7,8 +7,9 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 cdef enum:
     KIND_MASK = 0x70000000
     ARRIVAL = 0x00000000  # a burst; the rest of `source` is the port that it left, globally
-    RESUME = 0x10000000  # a program goes on; the rest is its instance
-    EMIT = 0x20000000  # a long write has more bursts to file; the rest is its transfer
+    ACCESS = 0x10000000  # an access to a detailed GPU's memory may have ended
+    RESUME = 0x20000000  # a program goes on; the rest is its instance
+    EMIT = 0x30000000  # a long write has more bursts to file; the rest is its transfer
 
 # `Event.mark`: what a write does to a flag once it has landed. The low bits name the flag.
 cdef enum:

@@ -95,8 +95,8 @@ cdef inline int _arrive(
     if component >= sim.gpu_count:
         lane = sim.gpu_count + route(&sim.routers[component], burst.src, burst.dst)
     elif sim.gpus[component].id == burst.dst:
-        if not burst.mark & (SETS | ADDS):  # nothing can react to it, so it need not be queued
-            record_delivery(sim, &sim.gpus[component], burst, tail)
+        if not burst.mark & (SETS | ADDS) and sim.gpus[component].device == NULL:
+            record_delivery(sim, &sim.gpus[component], burst, tail)  # nothing can react to it
             return 0
         head = tail
     _fill(reserve(&sim.queue, head), burst, lane, source, serial, head, tail)

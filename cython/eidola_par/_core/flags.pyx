@@ -36,8 +36,9 @@ cdef int _grow(Flags* flags) except -1 nogil:
     return 0
 
 
-cdef Flag* find_flag(Flags* flags, const Gpu* gpu, uint32_t number) except NULL nogil:
+cdef Flag* find_flag(Sim* sim, const Gpu* gpu, uint32_t number) except NULL nogil:
     """The answer holds until the next call."""
+    cdef Flags* flags = &sim.flags
     cdef uint64_t key = pair(gpu.lane + 1, number)
     cdef Flag* flag = _probe(flags, key)
     if flag.key == 0:
@@ -45,52 +46,52 @@ cdef Flag* find_flag(Flags* flags, const Gpu* gpu, uint32_t number) except NULL 
         if 2 * flags.count > <int64_t>1 << flags.bits:
             _grow(flags)
             flag = _probe(flags, key)
-        flag[0] = Flag(key=key, value=0, least_target=NEVER, first_waiter=NONE)
+        flag[0] = Flag(key=key, value=0, least_wanted=NEVER, first_waiter=NONE)
     return flag
 
 
-cdef int must_wait(
-    Sim* sim, Instance* instance, uint32_t number, int64_t target, int64_t now
-) except -1 nogil:
-    """Return whether the flag is below the target. If so, a write will resume the program."""
-    cdef Gpu* gpu = instance.gpu
-    cdef Flag* flag = find_flag(&sim.flags, gpu, number)
-    if flag.value >= target:
-        return False
-    instance.flag = number
-    instance.target = target
+cdef int enlist(Sim* sim, Instance* instance, uint32_t number, int64_t least) except -1 nogil:
+    """List a program among those that want a write to leave a flag at `least` or more."""
+    instance.wanted = least
+    _list(sim, find_flag(sim, instance.gpu, number), instance)
+    return 0
+
+
+cdef inline void _list(Sim* sim, Flag* flag, Instance* instance) noexcept nogil:
     instance.next_waiter = flag.first_waiter
     flag.first_waiter = instance - sim.instances
-    flag.least_target = min(flag.least_target, target)
-    if gpu.waiting == 0:
-        gpu.waiting_since = now
-    gpu.waiting += 1
-    return True
+    flag.least_wanted = min(flag.least_wanted, instance.wanted)
+
+
+cdef int64_t change_flag(
+    Sim* sim, Gpu* gpu, uint32_t mark, uint32_t number, int64_t value
+) except -2 nogil:
+    """Take off the flag's list those who have what they want. Return the first, or NONE."""
+    cdef Flag* flag = find_flag(sim, gpu, number)
+    flag.value = flag.value + value if mark & ADDS else value
+    if flag.value < flag.least_wanted:
+        return NONE
+
+    cdef int64_t served = NONE, waiter = flag.first_waiter
+    cdef Instance* instance
+    flag.first_waiter = NONE
+    flag.least_wanted = NEVER
+    while waiter != NONE:
+        instance = &sim.instances[waiter]
+        waiter = instance.next_waiter
+        if flag.value >= instance.wanted:
+            instance.next_waiter = served
+            served = instance - sim.instances
+        else:
+            _list(sim, flag, instance)
+    return served
 
 
 cdef int write_flag(Sim* sim, Gpu* gpu, uint32_t mark, int64_t value, int64_t now) except -1 nogil:
-    cdef Flag* flag = find_flag(&sim.flags, gpu, mark & FLAG_MASK)
-    flag.value = flag.value + value if mark & ADDS else value
-    if flag.value < flag.least_target:
-        return 0
-
-    cdef int64_t following, waiter = flag.first_waiter
-    cdef Instance* instance
-    flag.first_waiter = NONE
-    flag.least_target = NEVER
+    """Write a flag on an eidolon, whose programs see it at once."""
+    cdef int64_t waiter = change_flag(sim, gpu, mark, mark & FLAG_MASK, value)
     while waiter != NONE:
-        instance = &sim.instances[waiter]
-        following = instance.next_waiter
-        if flag.value >= instance.target:
-            instance.flag = NONE
-            instance.origin = now
-            gpu.waiting -= 1
-            set_timer(&sim.queue, now, gpu.lane, RESUME | waiter)
-        else:
-            instance.next_waiter = flag.first_waiter
-            flag.first_waiter = waiter
-            flag.least_target = min(flag.least_target, instance.target)
-        waiter = following
-    if gpu.waiting == 0:
-        gpu.wait_ps += now - gpu.waiting_since
+        end_wait(&sim.instances[waiter], now)
+        set_timer(&sim.queue, now, gpu.lane, RESUME | waiter)
+        waiter = sim.instances[waiter].next_waiter
     return 0

@@ -2,7 +2,8 @@
 
 from libc.stdint cimport int64_t, uint32_t
 
-from eidola_par._core.event cimport ARRIVAL, KIND_MASK, RESUME, Event, comes_before
+from eidola_par._core.device cimport end_accesses, land
+from eidola_par._core.event cimport ACCESS, ARRIVAL, KIND_MASK, RESUME, Event, comes_before
 from eidola_par._core.fabric cimport emit, forward
 from eidola_par._core.flags cimport write_flag
 from eidola_par._core.ordering cimport Key
@@ -48,8 +49,7 @@ cdef inline int _run_gpu(Sim* sim, Gpu* gpu, const Key* key, const Key* end) exc
         if key.event.source & KIND_MASK != ARRIVAL:
             _fire(sim, gpu, key.event)
         elif key.event.dst == gpu.id:
-            record_delivery(sim, gpu, key.event, key.event.time)
-            write_flag(sim, gpu, key.event.mark, key.event.value, key.event.time)
+            _deliver(sim, gpu, key.event)
         else:
             _pass_on(sim, gpu, key)
         key += 1
@@ -60,7 +60,16 @@ cdef inline int _fire(Sim* sim, Gpu* gpu, const Event* timer) except -1 nogil:
     cdef uint32_t subject = timer.source & ~KIND_MASK
     if timer.source & KIND_MASK == RESUME:
         return resume(sim, &sim.instances[subject], timer.time)
+    if timer.source & KIND_MASK == ACCESS:
+        return end_accesses(sim, gpu, timer.time)
     return emit(sim, gpu, subject)
+
+
+cdef inline int _deliver(Sim* sim, Gpu* gpu, const Event* burst) except -1 nogil:
+    record_delivery(sim, gpu, burst, burst.time)
+    if gpu.device == NULL:
+        return write_flag(sim, gpu, burst.mark, burst.value, burst.time)
+    return land(sim, gpu, burst.size, burst.mark, burst.value, burst.time, False)
 
 
 cdef inline int _pass_on(Sim* sim, const Gpu* gpu, const Key* key) except -1 nogil:

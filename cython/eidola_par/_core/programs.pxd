@@ -9,14 +9,17 @@ cpdef enum Opcode:  # with their arguments; those in capitals are plain numbers,
     HALT
     COMPUTE  # duration
     UNTIL  # time since the last wait ended, or since 0
-    PUT  # dst, size, burst size, flag or NONE, value: sets the flag on landing
-    PUT_ADD  # likewise, and adds to the flag
-    SIGNAL  # dst, flag, value
-    SIGNAL_ADD
+    PUT  # dst, size, burst size, flag or NONE, value, mode, address or NONE
     WAIT  # flag, least value
     DRAIN  # until this program's writes have left the GPU
     LOOP  # DEPTH, count, OPERATIONS up to its END
     END  # DEPTH, OPERATIONS back to its LOOP
+
+    # Only a workgroup runs these.
+    ACCESS_MEMORY  # LEVEL, size, WRITES
+    BEGIN_FLOPS  # flops, which run beside the accesses up to END_FLOPS
+    END_FLOPS
+    COUNT_OFF  # counter, count, OPERATIONS that all but the last to come skip
 
 
 cdef int resume(Sim* sim, Instance* instance, int64_t now) except -1 nogil

@@ -1,13 +1,14 @@
-"""The counters that are always on: the digest and the traffic matrix."""
+"""What a run records: the digest, the traffic matrix and, on request, each write."""
 
 from libc.stdint cimport int64_t, uint32_t
 
 from eidola_par._core.event cimport IS_SIGNAL, Event
-from eidola_par._core.state cimport Gpu, Sim
+from eidola_par._core.state cimport Gpu, Logged, Sim
 from eidola_par._core.support cimport mix, pair
 
 
 cdef int record_write(Sim* sim, Gpu* gpu, uint32_t dst, int64_t size) except -1 nogil
+cdef int log_write(Sim* sim, const Logged* row) except -1 nogil
 cdef void tidy_traffic(Sim* sim, Gpu* gpu) noexcept nogil
 
 

@@ -1,10 +1,26 @@
-"""The traffic matrix: a log for each GPU, tidied whenever it fills."""
+"""The log of writes, and the traffic matrix: a list for each GPU, tidied whenever it fills."""
 
 from libc.stdint cimport int64_t, uint32_t
 from libc.stdlib cimport qsort
 
-from eidola_par._core.state cimport Gpu, Sent, Sim
+from eidola_par._core.state cimport Gpu, Log, Logged, Sent, Sim
 from eidola_par._core.support cimport NEVER, fail, resize
+
+
+cdef enum:
+    LOG_BITS = 25  # a longer profile could not be read back
+
+
+cdef int log_write(Sim* sim, const Logged* row) except -1 nogil:
+    cdef Log* log = &sim.log
+    if log.count == log.room:
+        if log.count == 1 << LOG_BITS:
+            fail("the profile passed its limit of {} writes on one rank", log.count, 0, 0)
+        log.rows = <Logged*>resize(log.rows, max(64, 2 * log.room), sizeof(Logged))
+        log.room = max(64, 2 * log.room)
+    log.rows[log.count] = row[0]
+    log.count += 1
+    return 0
 
 
 cdef int record_write(Sim* sim, Gpu* gpu, uint32_t dst, int64_t size) except -1 nogil:

@@ -6,13 +6,14 @@ A rank numbers its own components from 0, GPUs first. An `id` is a global number
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from eidola_par._core.event cimport Event
+from eidola_par._core.hardware cimport Device, Kernel, Model, Workgroup
 from eidola_par._core.queue cimport Queue
 
 
 cdef enum:
     COST_BITS = 4
     MAX_LOOP_DEPTH = 6
-    ARGUMENTS = 5
+    ARGUMENTS = 7
     NONE = -1
 
 # The fabric
@@ -85,9 +86,11 @@ cdef struct Sent:
 cdef struct Gpu:
     uint32_t id
     uint32_t lane
+    Device* device  # NULL in an eidolon
     int64_t received_bytes
     int64_t sent_bytes
     int64_t writes
+    int64_t flag_writes
     int64_t ended_at  # its last program
     int64_t waiting  # programs that wait for a flag
     int64_t waiting_since
@@ -109,10 +112,12 @@ cdef struct Operation:
 cdef struct Instance:  # one running copy of a program
     Operation* next
     Gpu* gpu
+    Workgroup* workgroup  # NULL on an eidolon
     int64_t index  # tells the copies apart
     int64_t origin  # when its last wait ended: UNTIL counts from here
     int64_t drained_at  # when its writes will have left the GPU
     int64_t target  # the value that it waits for
+    int64_t wanted  # the value at which it leaves the list that it is on
     int32_t flag  # the flag that it waits on, or NONE
     int32_t next_waiter
     int64_t counters[MAX_LOOP_DEPTH]
@@ -121,13 +126,30 @@ cdef struct Instance:  # one running copy of a program
 cdef struct Flag:
     uint64_t key  # the GPU and the flag's number; 0 in an empty slot
     int64_t value
-    int64_t least_target  # among its waiters
+    int64_t least_wanted  # among its waiters
     int64_t first_waiter
 
 cdef struct Flags:
     Flag* slots
     int64_t count
     int bits
+
+cdef struct Logged:  # a row of a recorded profile, as images.LOG_COLUMNS
+    int64_t src
+    int64_t time_ps
+    int64_t dst
+    int64_t size
+    int64_t flag
+    int64_t value
+    int64_t mode
+    int64_t address
+    int64_t workgroup
+
+cdef struct Log:
+    bint is_kept
+    Logged* rows
+    int64_t count
+    int64_t room
 
 
 cdef struct Sim:
@@ -147,9 +169,14 @@ cdef struct Sim:
     const Term* terms
     const int64_t* tables
     Flags flags
+    Model model
+    Kernel* kernels
+    Workgroup* workgroups
+    Log log
 
     uint64_t digest  # a sum of hashes, so the order of adding does not matter
     int64_t events
     int64_t emitted_bytes  # a measure of progress
+    int64_t retired  # workgroups: another
     int64_t* landed_at  # for each GPU of the machine, its last write that landed on this rank
     int64_t* by_destination  # zeros, for tidying a row of the traffic matrix

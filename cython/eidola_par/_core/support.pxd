@@ -5,6 +5,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 cdef extern from *:
     ctypedef long long int128_t "__int128"
+    ctypedef unsigned long long uint128_t "unsigned __int128"
 
 cdef extern from *:
     """

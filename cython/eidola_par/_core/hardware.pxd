@@ -1,0 +1,105 @@
+"""The state of a detailed GPU. Its times are in cycles of its own clock."""
+
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+
+cdef enum:
+    TICK_BITS = 20  # a tick is a cycle's fraction, so that rounding under load never adds up
+    CYCLE_BITS = 42  # as limits.MAX_CYCLES: ticks fit in 62 bits
+
+cdef enum:  # the levels of `Memory`
+    L2, HBM
+    PAUSES  # takes no load, so its clock is the GPU's
+    BACKOFF  # only a clock, at the pace of a poller whose pause is at its longest
+    LEVELS
+
+cdef enum:  # how a workgroup waits, as images.WAITS
+    SPINS, BACKS_OFF, MONITORS
+
+cdef enum:  # what a workgroup's time is spent on
+    COMPUTING, ACCESSING, WAITING, PHASES
+
+
+cdef struct Model:  # shared by all detailed GPUs; images.GpuModel explains the fields
+    int64_t cycles  # this many cycles take
+    int64_t ps  # this many picoseconds
+    int64_t compute_units
+    double flops_per_cycle
+    int64_t memory_bytes
+    int64_t line_bytes
+    int64_t latency[2]
+    double bytes_per_cycle[2]
+    int flag_level
+    int64_t launch
+    int64_t launch_jitter
+    double compute_jitter
+    int wait
+    bint explicit_polls
+    int64_t first_pause
+    int64_t longest_pause
+    int64_t monitor_entries
+    int64_t monitor_wake
+    bint rehearses
+
+cdef struct Access:
+    int64_t due  # on its level's clock
+    int32_t owner  # an instance, or NONE for a write that has landed
+    int32_t load  # the bytes that it keeps in flight
+
+cdef struct Level:
+    int64_t load
+    double rate  # ticks of the level's clock in each cycle
+    int64_t anchor  # the cycle when the rate last changed
+    int64_t at_anchor  # the clock then
+    int64_t before_anchor  # and one cycle earlier
+    Access* heap
+    int64_t count
+    int64_t room
+
+cdef struct Memory:
+    const Model* model
+    Level levels[LEVELS]
+    int64_t next_cycle  # in which an access ends, or NEVER
+
+cdef struct Kernel:
+    int64_t first  # instance
+    int64_t workgroups
+    int64_t occupancy  # workgroups on a compute unit
+    int64_t window_bytes  # that each keeps in flight
+
+cdef struct Workgroup:
+    int64_t kernel  # its position among the GPU's
+    int64_t compute_unit
+    int64_t start_ps  # NONE until it is dispatched
+    int64_t end_ps
+    int phase
+    int64_t phase_began_ps
+    int64_t phase_ps[PHASES]
+    int64_t arithmetic_began_ps  # of the flops that run beside its accesses
+    int64_t arithmetic_ends  # a cycle
+    int64_t spare_ticks  # the part of a cycle that computing has not yet been charged
+    uint64_t draws
+    int64_t flag_reads
+    int64_t data_reads
+    int64_t data_writes
+
+    # Its wait.
+    int wait
+    bint is_live  # its pending access can end the wait, so it needs a timer
+    int64_t polls  # that its pending access stands for
+    int64_t pause  # after its next failed poll
+    int64_t poll_origin  # when the last failed poll ended, on the poll clock
+    double poll_slowdown  # of memory then
+
+cdef struct Device:
+    Memory memory
+    int64_t live  # accesses that can resume a workgroup
+    int64_t timer_cycle  # of the timer that counts; any later one is stale
+    int64_t monitored  # entries of the monitor log in use
+    const Kernel* kernels
+    int64_t kernel_count
+    int64_t kernel  # the one that runs
+    int64_t dispatched  # of its workgroups
+    int64_t running
+    int64_t* unit_free_at  # for each compute unit, when its queue of arithmetic ends
+    uint64_t salt

@@ -1,0 +1,86 @@
+"""The operation that writes to a GPU: data, a flag, or both."""
+
+from libc.stdint cimport INT32_MAX, INT32_MIN, int64_t
+
+from eidola_par._core.device cimport land
+from eidola_par._core.event cimport ADDS, IS_SIGNAL, SETS
+from eidola_par._core.fabric cimport Write, send
+from eidola_par._core.flags cimport write_flag
+from eidola_par._core.recording cimport log_write, record_local_write, record_write
+from eidola_par._core.state cimport NONE, Gpu, Instance, Logged, Sim
+from eidola_par._core.support cimport fail
+from eidola_par._core.terms cimport evaluate
+
+
+cdef enum:
+    ADDING = 1  # the bits of the mode, as in images.py
+    SIGNALLING = 2
+    SIGNAL_BYTES = 8
+    WRITE_BITS = 50  # as limits.MAX_WRITE_BYTES
+
+
+cdef int put(Sim* sim, Instance* instance, const int64_t* arguments, int64_t now) except -1 nogil:
+    """A signal takes its data's path through FIFO ports, so it cannot overtake it."""
+    cdef Gpu* gpu = instance.gpu
+    cdef Logged row
+    cdef Write write
+    _read_arguments(sim, instance, arguments, &row)
+    write.dst = row.dst
+    write.size = row.size
+    write.burst_bytes = max(0, evaluate(sim, instance, arguments[2]))
+    write.value = row.value
+    write.mark = 0
+    if row.flag != NONE:
+        write.mark = row.flag | (ADDS if row.mode & ADDING else SETS)
+        gpu.flag_writes += 1
+    if row.mode & SIGNALLING:
+        write.mark |= IS_SIGNAL
+    else:
+        record_write(sim, gpu, write.dst, write.size)
+
+    if write.dst == gpu.id:  # it crosses no link, and lands at once
+        record_local_write(sim, gpu, 0 if write.mark & IS_SIGNAL else write.size, write.mark, now)
+        if gpu.device != NULL:
+            return land(sim, gpu, write.size, write.mark, write.value, now, True)
+        return write_flag(sim, gpu, write.mark, write.value, now) if write.mark else 0
+    if sim.log.is_kept:
+        row.src = gpu.id
+        row.time_ps = now
+        row.workgroup = NONE if gpu.device == NULL else instance.index
+        log_write(sim, &row)
+    if not sim.model.rehearses:
+        instance.drained_at = max(instance.drained_at, send(sim, gpu, &write, now))
+    return 0
+
+
+cdef inline int _read_arguments(
+    Sim* sim, Instance* instance, const int64_t* arguments, Logged* row
+) except -1 nogil:
+    cdef int64_t src = instance.gpu.id
+    row.dst = evaluate(sim, instance, arguments[0])
+    if not 0 <= row.dst < sim.machine_gpus:
+        fail("gpu{} writes to GPU {}, but there are {}", src, row.dst, sim.machine_gpus)
+    row.mode = evaluate(sim, instance, arguments[5])
+    row.size = SIGNAL_BYTES if row.mode & SIGNALLING else evaluate(sim, instance, arguments[1])
+    if not 0 <= row.size <= <int64_t>1 << WRITE_BITS:
+        fail("gpu{} writes {} bytes; a write holds 0 to 2**50", src, row.size, 0)
+
+    row.address = evaluate(sim, instance, arguments[6])
+    cdef int64_t room = sim.model.memory_bytes
+    if instance.workgroup != NULL:
+        if row.size > room:
+            fail("gpu{} writes {} bytes at once, but a GPU's memory holds {}", src, row.size, room)
+        if not NONE <= row.address <= room - row.size:
+            fail(
+                "gpu{} writes {} bytes at address {}, which is outside a GPU's memory",
+                src, row.size, row.address,
+            )
+
+    row.flag = evaluate(sim, instance, arguments[3])
+    row.value = 0
+    if row.flag != NONE or row.mode & SIGNALLING:
+        checked_flag(instance, row.flag)
+        row.value = evaluate(sim, instance, arguments[4])
+        if not INT32_MIN <= row.value <= INT32_MAX:
+            fail("gpu{} writes {} to flag {}, which takes 32 bits", src, row.value, row.flag)
+    return 0

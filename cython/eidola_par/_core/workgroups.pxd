@@ -1,0 +1,27 @@
+"""Workgroups: their dispatch to compute units, and what their operations cost."""
+
+from libc.stdint cimport int64_t, uint32_t
+
+from eidola_par._core.state cimport Gpu, Instance, Sim
+
+
+cdef int launch_kernel(Sim* sim, Gpu* gpu, int64_t cycle) except -1 nogil
+cdef int retire(Sim* sim, Instance* instance, int64_t cycle, int64_t now) except -1 nogil
+cdef int64_t compute(
+    Sim* sim, Instance* instance, int64_t duration_ps, int64_t cycle
+) except -1 nogil
+cdef int begin_flops(
+    Sim* sim, Instance* instance, int64_t flops, int64_t cycle, int64_t now
+) except -1 nogil
+cdef int64_t end_flops(Sim* sim, Instance* instance, int64_t now) noexcept nogil
+cdef int access(
+    Sim* sim, Instance* instance, int level, int64_t size, bint writes, int64_t cycle
+) except -1 nogil
+cdef int count_off(
+    Sim* sim, Instance* instance, uint32_t counter, int64_t count, int64_t cycle
+) except -1 nogil
+
+
+cdef inline void end_phase(Instance* instance, int64_t now) noexcept nogil:
+    instance.workgroup.phase_ps[instance.workgroup.phase] += now - instance.workgroup.phase_began_ps
+    instance.workgroup.phase_began_ps = now
