@@ -12,6 +12,7 @@ from eidola_par.version import VERSION as __version__  # noqa: N811
 if TYPE_CHECKING:
     from eidola_par.results.reader import Results, open_results
     from eidola_par.runtime.run import run
+    from eidola_par.workloads.kernels.workgroup import Workgroup
 
 __all__ = [
     "DeadlockError",
@@ -19,13 +20,19 @@ __all__ = [
     "EidolaWarning",
     "InputError",
     "Results",
+    "Workgroup",
     "__version__",
     "open_results",
     "run",
 ]
 
 # Imported on first use, so that the command can set up NumPy and MPI before they load.
-_HOMES = {"Results": "results.reader", "open_results": "results.reader", "run": "runtime.run"}
+_HOMES = {
+    "Results": "results.reader",
+    "open_results": "results.reader",
+    "run": "runtime.run",
+    "Workgroup": "workloads.kernels.workgroup",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,6 +10,10 @@ Ints = NDArray[np.int64]
 
 NONE = -1
 
+ADDING, SIGNALLING = 1, 2  # the bits of a put's mode
+
+LOG_COLUMNS = ("src", "time_ps", "dst", "bytes", "flag", "value", "op", "address", "workgroup")
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FabricImage:
@@ -26,13 +30,39 @@ class FabricImage:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class GpuModel:
+    """What all detailed GPUs share. Times are in cycles, and pairs are for L2 and HBM."""
+
+    clock_hz: int
+    compute_units: int
+    flops_per_cycle: float  # of one compute unit
+    memory_bytes: int
+    line_bytes: int
+    latency: tuple[int, int]  # at least 1
+    bytes_per_cycle: tuple[float, float]  # L2's is the greater
+    flag_level: int
+    launch: int
+    launch_jitter: int
+    compute_jitter: float
+    wait: int  # spin, backoff or monitor
+    explicit_polls: bool
+    first_pause: int  # of backoff; at least 1
+    longest_pause: int
+    monitor_entries: int
+    monitor_wake: int  # at least 1
+    rehearses: bool = False  # each wait ends at its first read, and writes are only logged
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ProgramImage:
     """The programs of one rank's GPUs."""
 
-    operations: Ints  # opcode and five arguments
+    operations: Ints  # opcode and seven arguments
     terms: Ints  # operator, left, right, extent
     tables: Ints
     instances: Ints  # local GPU, first operation, index
+    kernels: Ints  # by GPU, in order: local GPU, first instance, workgroups, occupancy, window
+    model: GpuModel | None  # None if there is no kernel
 
 
 class Stall(NamedTuple):
@@ -43,6 +73,7 @@ class Stall(NamedTuple):
     flag: int
     target: int
     value: int
+    starved: int  # workgroups of its kernel that have no place on a compute unit
 
 
 class RunError(Exception):

@@ -24,7 +24,7 @@ class ProgressBar:
             return
         filled = int(done * _WIDTH)
         line = (
-            f"[{'#' * filled:.<{_WIDTH}}] {int(done * 100):3}% sent, "
+            f"[{'#' * filled:.<{_WIDTH}}] {int(done * 100):3}% done, "
             f"{TIME.show(time_ps)} simulated in {elapsed_s:.0f} s"
         )
         self._stream.write(f"\r{line}\x1b[K" if self._redraws else f"{line}\n")

@@ -6,6 +6,7 @@ import os
 import sys
 from pathlib import Path
 
+from eidola_par.cli.printing import print_out
 from eidola_par.cli.progress import ProgressBar
 from eidola_par.errors import InputError
 from eidola_par.team import Team
@@ -41,7 +42,7 @@ def command(options: argparse.Namespace, team: Team) -> None:
     def show() -> None:
         with open_results(output) as results:
             summary = results.summary()
-            _print(json.dumps(summary) if options.json else f"{results}\nWrote {output}")
+            print_out(json.dumps(summary) if options.json else f"{results}\nWrote {output}")
 
     if options.output is not None and not os.path.basename(options.output):  # noqa: PTH119
         raise InputError(f"-o {options.output!r} names no file", fix="For example: -o results.h5")
@@ -50,12 +51,3 @@ def command(options: argparse.Namespace, team: Team) -> None:
     with ProgressBar(sys.stderr if team.rank == 0 else None) as bar:
         execute(options.scenario, overrides, output, team, warn=warn, progress=bar.update)
     team.on_root(show)
-
-
-def _print(text: str) -> None:
-    try:
-        print(text, flush=True)
-    except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting fails too
-        if not isinstance(error, BrokenPipeError):
-            raise InputError(f"cannot print the summary: {error.strerror}") from None

@@ -21,7 +21,5 @@ class Outcome:
 
     # This rank's share, with the columns of `layout.TABLES`.
     digest: int
-    gpus: Rows
-    links: Rows
-    traffic: Rows
+    tables: Mapping[str, Rows]  # all ranks have the same ones
     rank: Mapping[str, float]

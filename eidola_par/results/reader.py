@@ -39,6 +39,7 @@ class Results:
     burst_bytes: int  # the level of detail that was used
     scenario: dict[str, Any]  # with its defaults; `run` takes it
     warnings: list[str]
+    tables: list[str]  # the names that `table` takes
 
     def __init__(self, stream: BinaryIO, name: str) -> None:
         self._stream, self._name = stream, name
@@ -60,21 +61,20 @@ class Results:
             self._description = str(attributes["description"])
             self.scenario = json.loads(self._file["scenario"][()])
             self.warnings = self._file["warnings"].asstr()[()].tolist()
+            self.tables = [key for key, item in self._file.items() if isinstance(item, h5py.Group)]
 
     def summary(self) -> dict[str, Any]:
         """Return what ``eidola run --json`` prints."""
         return {key: getattr(self, key) for key in SUMMARY_KEYS}
 
     def table(self, name: str) -> dict[str, NDArray[Any]]:
-        """Return the columns of `gpus`, `links`, `traffic`, `ranks` or `components`."""
+        """Return the columns of a table, such as `gpus`, `links` or `workgroups`."""
         if not self._file:
             raise ValueError("these results are closed")
         with self._reading():
-            tables = [key for key, item in self._file.items() if isinstance(item, h5py.Group)]
-            if name not in tables:
-                raise InputError(
-                    f"has no table {quoted(name)}", file=self._name, fix=suggestion(name, tables)
-                )
+            if name not in self.tables:
+                fix = suggestion(name, self.tables)
+                raise InputError(f"has no table {quoted(name)}", file=self._name, fix=fix)
             columns = {key: dataset[()] for key, dataset in self._file[name].items()}
         return {key: c.astype(str) if c.dtype.kind == "S" else c for key, c in columns.items()}
 
@@ -103,7 +103,8 @@ class Results:
         return f"<Results of {self._description}: {self.time_ps:,} ps>"
 
     def __str__(self) -> str:
-        tables = {name: self.table(name) for name in ("gpus", "links", "components")}
+        shown = {"gpus", "links", "components", "workgroups"}.intersection(self.tables)
+        tables = {name: self.table(name) for name in shown}
         return format_summary(
             self._description, self.summary(), self.burst_bytes, tables, self.scenario
         )

@@ -18,6 +18,8 @@ def format_summary(
     time_ps = totals["time_ps"]
     lines = {"simulated time": f"{TIME.show(time_ps)} ({time_ps:,} ps)"}
     lines |= _gpu_lines(tables["gpus"], totals)
+    if "workgroups" in tables:
+        lines |= _workgroup_lines(tables["workgroups"], totals)
     lines |= _link_lines(tables["links"], tables["components"], time_ps)
     lines["detail"] = _detail(burst_bytes, scenario, tables["gpus"])
     lines["simulator"] = (
@@ -55,6 +57,17 @@ def _gpu_lines(gpus: Rows, totals: Mapping[str, Any]) -> dict[str, str]:
         gpu = gpus["wait_ps"].argmax()
         lines["longest waiting"] = f"gpu{gpu}, {TIME.show(gpus['wait_ps'][gpu])} for flags"
     return lines
+
+
+def _workgroup_lines(workgroups: Rows, totals: Mapping[str, Any]) -> dict[str, str]:
+    phases = {"compute": "compute_ps", "memory": "memory_ps", "waiting": "wait_ps"}
+    means = (f"{TIME.show(workgroups[column].mean())} {name}" for name, column in phases.items())
+    last = workgroups["end_ps"].argmax()
+    return {
+        "kernel's end": f"{TIME.show(workgroups['end_ps'][last])}, on gpu{workgroups['gpu'][last]}",
+        "mean workgroup": ", ".join(means),
+        "memory reads": f"{totals['flag_reads']:,} of flags, {totals['data_reads']:,} of data",
+    }
 
 
 def _link_lines(links: Rows, components: Rows, time_ps: int) -> dict[str, str]:

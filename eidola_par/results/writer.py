@@ -26,8 +26,8 @@ def write_results(outcome: Outcome, destination: Destination, team: Team, began:
     file: Any = None
     try:
         file = team.on_root(lambda: h5py.File(destination.open(), "w"))
-        for name in ("gpus", "links", "traffic"):
-            _write_table(file, name, getattr(outcome, name), team)
+        for name, rows in outcome.tables.items():
+            _write_table(file, name, rows, team)
         own = {"rank": team.rank, **outcome.rank, "peak_rss_bytes": _peak_rss_bytes()}
         _write_table(file, "ranks", {key: np.array([value]) for key, value in own.items()}, team)
         summary = _summarize(outcome, own["peak_rss_bytes"], team)
@@ -86,12 +86,17 @@ def _pieces(counts: Any) -> Iterator[tuple[int, int]]:
 
 
 def _summarize(outcome: Outcome, peak_rss_bytes: float, team: Team) -> dict[str, Any]:
+    def total(table: str, column: str) -> int:
+        return sum(outcome.tables[table][column].tolist()) if table in outcome.tables else 0
+
     own = {
-        "gpus": len(outcome.gpus["gpu"]),
+        "gpus": outcome.rank["gpus"],
         "ranks": 1,
         "events": outcome.rank["events"],
-        "packet_hops": sum(outcome.links["packets"].tolist()),
-        "payload_bytes": sum(outcome.gpus["received_bytes"].tolist()),
+        "packet_hops": total("links", "packets"),
+        "payload_bytes": total("gpus", "received_bytes"),
+        "flag_reads": total("workgroups", "flag_reads"),
+        "data_reads": total("workgroups", "data_reads"),
         "null_messages": outcome.rank["null_messages"],
         "digest": outcome.digest,
     }
@@ -100,8 +105,6 @@ def _summarize(outcome: Outcome, peak_rss_bytes: float, team: Team) -> dict[str,
     return totals | {
         "time_ps": outcome.time_ps,
         "digest": f"{totals['digest'] % 2**64:016x}",
-        "flag_reads": 0,  # an eidolon reads no memory
-        "data_reads": 0,
         "peak_rss_bytes": team.combine(peak_rss_bytes, max),
     }
 

@@ -21,13 +21,13 @@ class SyncCounters:
 
 
 def drive(
-    engine: Engine, fabric: FabricImage, team: Team, payload_bytes: int, progress: Progress
+    engine: Engine,
+    fabric: FabricImage,
+    team: Team,
+    share_done: Callable[[], float],
+    progress: Progress,
 ) -> SyncCounters:
-    """`payload_bytes` is what this rank's GPUs will send. A RunError leaves no rank waiting."""
-
-    def share_done() -> float:
-        return min(1.0, engine.emitted_bytes / payload_bytes) if payload_bytes else 1.0
-
+    """`share_done` tells how far this rank has come. A RunError leaves no rank waiting."""
     if team.comm is None:
         engine.run_alone(lambda time_ps: progress(time_ps, share_done()))
         return SyncCounters()

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 from eidola_par.errors import InputError
@@ -11,7 +12,7 @@ from eidola_par.team import Team
 _SIZE_VARIABLES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
 _RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID")
 _LAUNCHER_PREFIXES = (
-    *("PMI_", "PMIX_", "OMPI_", "SLURM_STEP", "HYDRA_", "HYDI_", "MPIRUN_", "MV2_"),
+    *("PMI_", "PMIX_RANK", "OMPI_COMM_WORLD_", "SLURM_STEP", "HYDI_", "MPIRUN_", "MV2_COMM_WORLD_"),
     *("MPI_LOCAL", "PALS_", "ALPS_", "JSM_", "FLUX_TASK"),
 )
 
@@ -31,7 +32,8 @@ def join_world() -> Team:
 
         mpi4py.rc(initialize=False, finalize=True)
     try:
-        from mpi4py import MPI
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # on a mismatch
+            from mpi4py import MPI
     except (ImportError, RuntimeError):
         if launched == 1 and "PMIX_RANK" not in os.environ:
             return Team()
@@ -41,9 +43,7 @@ def join_world() -> Team:
         ) from None
 
     if not MPI.Is_initialized():
-        # MPICH would abort while starting, with no word on the cause.
-        by_open_mpi = "OMPI_COMM_WORLD_SIZE" in os.environ and "PMI_SIZE" not in os.environ
-        if by_open_mpi and MPI.get_vendor()[0] != "Open MPI":
+        if _cannot_start(*MPI.get_vendor()):
             if launched == 1:
                 return Team()
             raise _wrong_launcher(launched)
@@ -51,6 +51,14 @@ def join_world() -> Team:
     if MPI.COMM_WORLD.size == 1 and launched > 1:
         raise _wrong_launcher(launched)
     return Team(MPI.COMM_WORLD)
+
+
+def _cannot_start(vendor: str, version: tuple[int, ...]) -> bool:
+    """Whether the library would abort while starting, or bury the cause in messages of its own."""
+    by_hydra, by_open_mpi = "PMI_SIZE" in os.environ, "OMPI_COMM_WORLD_SIZE" in os.environ
+    if vendor != "Open MPI":
+        return by_open_mpi and not by_hydra
+    return version >= (5,) and by_hydra and not by_open_mpi and "PMIX_RANK" not in os.environ
 
 
 def _first_number(variables: Sequence[str], default: int) -> int:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from eidola_par.errors import EidolaWarning, InputError
+from eidola_par.limits import MAX_TOTAL
 from eidola_par.results.destination import Destination
 from eidola_par.results.outcome import Outcome
 from eidola_par.results.reader import Results, open_results
@@ -15,8 +16,13 @@ from eidola_par.results.writer import write_results
 from eidola_par.runtime.driver import Progress
 from eidola_par.runtime.launch import join_world
 from eidola_par.runtime.simulation import Simulation
-from eidola_par.scenario.load import Override, ScenarioSource, load_scenario, override_from_value
-from eidola_par.scenario.workload import MAX_TOTAL, ProfileSpec
+from eidola_par.scenario.load import (
+    Override,
+    Scenario,
+    ScenarioSource,
+    load_scenario,
+    override_from_value,
+)
 from eidola_par.team import Team
 
 
@@ -58,12 +64,10 @@ def execute(
 ) -> bytes:
     """Run a scenario into `output`. Without one, return the file's content on rank 0."""
     began = time.perf_counter()
-    scenario = team.from_root(lambda: load_scenario(source, overrides))
+    scenario = _load(source, overrides, team)
     inputs = [] if isinstance(source, Mapping) else [Path(source)]
-    if isinstance(scenario.workload, ProfileSpec):
-        inputs.append(scenario.workload.path)
     destination = Destination(output)
-    team.on_root(lambda: destination.check(inputs))
+    team.on_root(lambda: destination.check([*inputs, *scenario.input_files()]))
 
     simulation = Simulation(scenario, team)
     for warning in simulation.warnings:
@@ -74,11 +78,19 @@ def execute(
     return write_results(outcome, destination, team, began)
 
 
+def _load(source: ScenarioSource, overrides: Sequence[Override], team: Team) -> Scenario:
+    def load_to_send() -> Scenario | None:
+        scenario = load_scenario(source, overrides)
+        return None if scenario.holds_function() else scenario
+
+    return team.from_root(load_to_send) or team.together(lambda: load_scenario(source, overrides))
+
+
 def _refuse_overflow(outcome: Outcome, team: Team, source: str) -> None:
     """The core keeps each GPU's sent bytes from wrapping, and their sum bounds other counters."""
     columns = {
-        "bytes of payload": outcome.gpus["sent_bytes"],
-        "packet hops": outcome.links["packets"],
+        "bytes of payload": outcome.tables["gpus"]["sent_bytes"],
+        "packet hops": outcome.tables["links"]["packets"],
     }
     for name, column in columns.items():
         total = sum(team.allgather(sum(column.tolist())))

@@ -12,6 +12,7 @@ from eidola_par.machine.generators import build_topology
 from eidola_par.machine.topology import Topology
 from eidola_par.results.outcome import Outcome
 from eidola_par.runtime.driver import Progress, SyncCounters, drive
+from eidola_par.runtime.idle_settings import idle_settings
 from eidola_par.runtime.partition import partition
 from eidola_par.runtime.wiring import wire
 from eidola_par.scenario.load import Scenario
@@ -19,6 +20,7 @@ from eidola_par.scenario.units import TIME
 from eidola_par.team import Team
 from eidola_par.workloads.assembler import assemble
 from eidola_par.workloads.lowering import lower_workload
+from eidola_par.workloads.program import Grid
 from eidola_par.workloads.workload import Setting, Workload
 
 _STALLS_SHOWN = 8
@@ -53,10 +55,18 @@ class Simulation:
         self._wiring = team.together(lambda: wire(machine, ranks, team.rank))
         self._engine = team.together(
             lambda: Engine(
-                self._wiring.image, assemble(self._workload.launches, self._gpus), scenario.seed
+                self._wiring.image,
+                assemble(self._workload.launches, self._gpus, self._workload.gpu_model),
+                scenario.seed,
+                keeps_log=scenario.records_profile,
             )
         )
-        self.warnings = [*self._workload.warnings, *self._idle_settings()]
+        grids = (launch for launch in self._workload.launches if isinstance(launch, Grid))
+        self._workgroups = sum(len(grid.gpus) * grid.workgroups for grid in grids)
+        self.warnings = [
+            *self._workload.warnings,
+            *idle_settings(scenario, machine, self._workload),
+        ]
 
     def run(self, progress: Progress = lambda time_ps, done: None) -> Outcome:
         counters = self._team.together(lambda: self._drive(progress))
@@ -66,20 +76,29 @@ class Simulation:
         time_ps = self._team.combine(int(finish_ps.max(initial=0)), max)
         self._refuse_deadlock(time_ps)
 
-        links = self._engine.port_counters()
+        tables = {
+            "gpus": {"gpu": self._gpus, "finish_ps": finish_ps, **gpus},
+            "links": {"src": self._wiring.near, "dst": self._wiring.far}
+            | self._engine.port_counters(),
+            "traffic": self._team.together(self._engine.traffic),
+        }
+        if self._workload.gpu_model:
+            workgroups = self._engine.workgroup_counters()
+            order = np.argsort(workgroups["gpu"], kind="stable")
+            tables["workgroups"] = {name: column[order] for name, column in workgroups.items()}
+        if self._scenario.records_profile:
+            tables["writes"] = self._team.together(self._engine.logged_writes)
         machine = self._scenario.machine
         return Outcome(
             scenario=self._scenario.resolved,
             description=f"{self._workload.description}, on {machine.gpus:,} "
-            f"GPU{'s' * (machine.gpus > 1)} ({machine.topology})",
+            f"GPU{'s' * (machine.gpus > 1)} ({self._scenario.resolved['machine']['topology']})",
             warnings=self.warnings,
             burst_bytes=self._workload.burst_bytes,
             time_ps=time_ps,
             component_names=self._topology.names,
             digest=self._engine.digest,
-            gpus={"gpu": self._gpus, "finish_ps": finish_ps, **gpus},
-            links={"src": self._wiring.near, "dst": self._wiring.far, **links},
-            traffic=self._team.together(self._engine.traffic),
+            tables=tables,
             rank={
                 "gpus": len(self._gpus),
                 "switches": len(self._wiring.image.components) - len(self._gpus),
@@ -90,11 +109,14 @@ class Simulation:
 
     def _drive(self, progress: Progress) -> SyncCounters:
         try:
-            return drive(
-                self._engine, self._wiring.image, self._team, self._workload.payload_bytes, progress
-            )
+            return drive(self._engine, self._wiring.image, self._team, self._share_done, progress)
         except RunError as error:
             raise InputError(str(error), file=self._scenario.source) from None
+
+    def _share_done(self) -> float:
+        if self._workload.payload_bytes:
+            return min(1.0, self._engine.emitted_bytes / self._workload.payload_bytes)
+        return self._engine.retired_workgroups / self._workgroups if self._workgroups else 1.0
 
     def _refuse_deadlock(self, time_ps: int) -> None:
         own = sorted(self._engine.stalls())
@@ -115,17 +137,3 @@ class Simulation:
             return "\n  ".join(lines)
 
         raise DeadlockError(self._team.from_root(explain))
-
-    def _idle_settings(self) -> list[str]:
-        """Name the settings that were given, but cannot change this run."""
-        scenario, workload = self._scenario, self._workload
-        has_choice = self._topology.has_equal_paths()
-        in_cycles = "cycle" in scenario.resolved["machine"]["link"]["latency"]
-        reasons = {}
-        if scenario.seed and not (workload.uses_seed or has_choice):
-            reasons["seed"] = "nothing in this run is random"
-        if "routing" in scenario.machine_keys and not has_choice:
-            reasons["machine.routing"] = "there is one route between any two GPUs"
-        if "gpu" in scenario.machine_keys and not (workload.uses_gpu_model or in_cycles):
-            reasons["machine.gpu"] = "nothing in this run is timed by a GPU's clock"
-        return [f"{key} has no effect here: {reason}" for key, reason in reasons.items()]

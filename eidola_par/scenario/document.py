@@ -56,6 +56,7 @@ class Node:
     value: "str | dict[str, Node] | list[Node] | None"
     place: Place
     size: int = 1  # the values in it, with aliases expanded
+    original: object = None  # the Python value that a scalar was made from
 
 
 def read_document(path: Path) -> Node:
@@ -118,7 +119,9 @@ def wrap(value: object, place: Place) -> Node:
             return Node([visit(part, depth + 1) for part in item], place)
         if isinstance(item, os.PathLike):
             return Node(os.fsdecode(item), place)
-        return Node(None if item is None else str(item), place)
+        if callable(item):
+            return Node(getattr(item, "__name__", type(item).__name__), place, original=item)
+        return Node(None if item is None else str(item), place, original=item)
 
     return visit(value, 0)
 

@@ -9,10 +9,11 @@ from typing import Any
 from eidola_par import limits
 from eidola_par.errors import InputError, quoted
 from eidola_par.scenario.document import MAX_DEPTH, Node, Place, parse_document, read_document, wrap
+from eidola_par.scenario.kernels import KernelSpec, OwnKernel
 from eidola_par.scenario.machine import MachineSpec, read_machine
 from eidola_par.scenario.section import Section
 from eidola_par.scenario.units import SIZE
-from eidola_par.scenario.workload import WorkloadSpec, read_workload
+from eidola_par.scenario.workload import ProfileSpec, WorkloadSpec, read_workload
 
 VERSION = 1
 
@@ -27,8 +28,22 @@ class Scenario:
     machine: MachineSpec
     workload: WorkloadSpec
     burst_bytes: int | None  # None for auto
+    explicit_polls: bool
+    records_profile: bool
     resolved: dict[str, Any]  # the same scenario with every default, as plain values
-    machine_keys: frozenset[str]  # those that the user gave
+
+    def input_files(self) -> list[Path]:
+        if isinstance(self.workload, ProfileSpec):
+            return [self.workload.path]
+        if not isinstance(self.workload, KernelSpec):
+            return []
+        code = self.workload.shape.path if isinstance(self.workload.shape, OwnKernel) else None
+        return [path for path in (code, self.workload.profile) if path]
+
+    def holds_function(self) -> bool:
+        """Whether it has a caller's function in it, which cannot be sent to another rank."""
+        shape = self.workload.shape if isinstance(self.workload, KernelSpec) else None
+        return isinstance(shape, OwnKernel) and shape.function is not None
 
 
 def override_from_text(argument: str) -> Override:
@@ -71,6 +86,8 @@ def _with_value(tree: Node, names: Sequence[str], value: Node) -> Node:
         raise value.place.error(f"cannot set {quoted(names[0])} inside a value that has no keys")
     entries = dict(tree.value or {})
     child = entries.get(names[0], Node(None, value.place))
+    if names[0] == "gpu" and len(names) > 1 and isinstance(child.value, str):
+        child = replace(child, value={"model": child})  # a parameter of a named model
     entries[names[0]] = _with_value(child, names[1:], value)
     return replace(tree, value=entries)
 
@@ -80,26 +97,27 @@ def _read(top: Section, source: str) -> Scenario:
         raise top.place("version").error(
             f"this release reads scenarios up to version {VERSION}", "Upgrade eidola-par."
         )
-    top.allow(("version", "seed", "machine", "workload", "simulation"))
+    top.allow(("version", "seed", "machine", "workload", "simulation", "record"))
     if "version" not in top:
         raise top.place("version").error("is missing", f"Add the line `version: {VERSION}`.")
     seed = top.integer("seed", -(2**63), 2**63 - 1, default=0)
-    machine_section = top.section("machine")
-    machine = read_machine(machine_section)
+    machine = read_machine(top.section("machine"))
     workload = read_workload(top.section("workload"), machine)
+    simulation = top.section("simulation", ("burst", "polls"), required=False)
+    record = top.section("record", ("profile",), required=False)
     return Scenario(
         source=source,
         seed=seed % 2**64,
         machine=machine,
         workload=workload,
-        burst_bytes=_read_burst(top.section("simulation", required=False)),
+        burst_bytes=_read_burst(simulation),
+        explicit_polls=simulation.choice("polls", ("counted", "explicit"), "counted") == "explicit",
+        records_profile=record.boolean("profile", default=False),
         resolved=top.resolved,
-        machine_keys=frozenset(k for k in machine_section.resolved if k in machine_section),
     )
 
 
 def _read_burst(section: Section) -> int | None:
-    section.allow(("burst",))
     if section.text("burst", "auto").strip()[:1].isalpha():
         return {"auto": None, "packet": 1}[section.choice("burst", ("auto", "packet"), "auto")]
     size = section.quantity("burst", SIZE, 1, limits.MAX_WRITE_BYTES)

@@ -1,20 +1,19 @@
 """The `machine` section."""
 
 from dataclasses import dataclass
-from importlib.resources import files
-from pathlib import Path
 
 from eidola_par import limits
-from eidola_par.scenario.document import Node, Place, parse_document
+from eidola_par.scenario.gpu import GpuSpec, read_gpu
 from eidola_par.scenario.section import Section
-from eidola_par.scenario.units import FREQUENCY, PS_PER_S, RATE, SIZE, time_or_cycles
+from eidola_par.scenario.shipped import read_shipped, shipped_names
+from eidola_par.scenario.units import PS_PER_S, RATE, SHARE, SIZE, WHOLE, time_or_cycles
 
 TOPOLOGIES = ("star", "ring", "full-mesh", "leaf-spine")
 MAX_MESH_GPUS = 2048
 
 _KEYS = (
     *("topology", "gpus", "nodes", "gpus_per_node", "gpu", "link"),
-    *("gpus_per_leaf", "spines", "routing"),
+    *("gpus_per_leaf", "spines", "routing", "jitter"),
 )
 
 
@@ -29,24 +28,24 @@ class LinkSpec:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class GpuSpec:
-    clock_hz: int
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
 class MachineSpec:
     topology: str
     gpus: int
     gpus_per_node: int
     gpu: GpuSpec
     link: LinkSpec
+    launch_jitter_ps: int
+    compute_jitter: float
     gpus_per_leaf: int = 0
     spines: int = 0
 
 
 def read_machine(section: Section) -> MachineSpec:
     section.allow(_KEYS)
-    topology = section.choice("topology", TOPOLOGIES)
+    name = topology = section.choice("topology", (*TOPOLOGIES, *shipped_names()))
+    if name not in TOPOLOGIES:
+        section.fall_back_on(preset := read_shipped(name))
+        topology = Section(preset).text("topology")
     gpus, gpus_per_node = _read_size(section)
     if topology == "full-mesh" and gpus > MAX_MESH_GPUS:
         raise section.place("topology").error(
@@ -62,15 +61,20 @@ def read_machine(section: Section) -> MachineSpec:
                 f"the machine would have {ports:,} ports, past the limit of {limits.MAX_PORTS:,}"
             )
     section.choice("routing", ("ecmp",), "ecmp")
-    gpu = _read_gpu(section)
+    gpu = read_gpu(section)
     link = _read_link(section.section("link"), gpu)
-    section.refuse_unread(f"the topology {topology}")
+    jitter = section.section("jitter", ("launch", "compute"), required=False)
+    section.refuse_unread(f"the topology {name}")
     return MachineSpec(
         topology=topology,
         gpus=gpus,
         gpus_per_node=gpus_per_node,
         gpu=gpu,
         link=link,
+        launch_jitter_ps=jitter.quantity(
+            "launch", time_or_cycles(gpu.clock_hz), 0, PS_PER_S, "0 ns"
+        ),
+        compute_jitter=jitter.quantity("compute", SHARE, 0, WHOLE, "0%") / WHOLE,
         gpus_per_leaf=gpus_per_leaf,
         spines=spines,
     )
@@ -88,26 +92,6 @@ def _read_size(section: Section) -> tuple[int, int]:
     gpus_per_node = section.integer("gpus_per_node", 1, limits.MAX_GPUS)
     nodes = section.integer("nodes", 1, limits.MAX_GPUS // gpus_per_node)
     return nodes * gpus_per_node, gpus_per_node
-
-
-def _read_gpu(machine: Section) -> GpuSpec:
-    models = _gpu_models()
-    if machine.is_mapping("gpu"):
-        own = machine.section("gpu")
-        model = own.choice("model", models, "h100")
-    else:
-        own = Section(Node(None, machine.place("gpu")))
-        model = machine.choice("gpu", models, "h100")
-    own.allow(("model", "clock"))
-    defaults = Section(models[model])
-    return GpuSpec(clock_hz=own.quantity("clock", FREQUENCY, 10**6, 10**11, defaults.text("clock")))
-
-
-def _gpu_models() -> dict[str, Node]:
-    text = files("eidola_par.topologies").joinpath("gpus.yaml").read_text(encoding="utf-8")
-    models = parse_document(text, Place("gpus.yaml", Path()), with_lines=True).value
-    assert isinstance(models, dict)
-    return models
 
 
 def _read_link(section: Section, gpu: GpuSpec) -> LinkSpec:

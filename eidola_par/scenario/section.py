@@ -1,7 +1,7 @@
 """Reading typed values from one mapping of a document, with errors that name the place."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,10 +23,17 @@ class Section:
             found = "a list" if isinstance(node.value, list) else quoted(node.value)
             raise self._place.error(f"expected lines of `key: value`, but found {found}")
         self._entries = node.value or {}
+        self._defaults: dict[str, Node] = {}
         self.resolved: dict[str, Any] = {}
 
     def __contains__(self, key: str) -> bool:
+        """Whether the user gave this key."""
         return key in self._entries and self._entries[key].value is not None
+
+    def fall_back_on(self, defaults: Node) -> None:
+        """Take the keys that are left out, here and in subsections, from another mapping."""
+        if isinstance(defaults.value, dict):
+            self._defaults = defaults.value | self._defaults
 
     def place(self, key: str) -> Place:
         """Where a key stands, or where its section does if it is absent."""
@@ -48,17 +55,27 @@ class Section:
                 raise self.place(key).error(f"does not apply to {context}", fix)
 
     def is_mapping(self, key: str) -> bool:
-        return key in self and isinstance(self._entries[key].value, dict)
+        return isinstance(self._value(key), dict)
 
-    def section(self, key: str, *, required: bool = True) -> "Section":
-        if required and key not in self:
+    def is_list(self, key: str) -> bool:
+        return isinstance(self._value(key), list)
+
+    def section(
+        self, key: str, keys: Collection[str] | None = None, *, required: bool = True
+    ) -> "Section":
+        """A subsection, which may have only these keys."""
+        if required and self._value(key) is None:
             raise self._missing(key)
         child = Section(self._entries.get(key, Node(None, self._place)), self.place(key).key)
+        if key in self._defaults:
+            child.fall_back_on(self._defaults[key])
+        if keys is not None:
+            child.allow(keys)
         self.resolved[key] = child.resolved
         return child
 
     def text(self, key: str, default: str | None = None) -> str:
-        value = self._entries[key].value if key in self else default
+        value = default if self._value(key) is None else self._value(key)
         if value is None:
             raise self._missing(key)
         if not isinstance(value, str):
@@ -69,7 +86,7 @@ class Section:
 
     def choice(self, key: str, choices: Collection[str], default: str | None = None) -> str:
         """One of some names. Case, and ``-`` against ``_``, do not matter."""
-        if default is None and key not in self:
+        if default is None and self._value(key) is None:
             raise self._missing(key, f"Choose from: {', '.join(choices)}.")
         text = self.text(key, default)
         for choice in choices:
@@ -78,13 +95,17 @@ class Section:
                 return choice
         raise self.place(key).error(f"unknown value {quoted(text)}", suggestion(text, choices))
 
+    def boolean(self, key: str, default: bool) -> bool:
+        value = self.resolved[key] = self.choice(key, ("true", "false"), str(default)) == "true"
+        return value
+
     def integer(self, key: str, low: int, high: int, default: int | None = None) -> int:
         text = self.text(key, None if default is None else str(default))
         value = self.resolved[key] = _integer(text, low, high, self.place(key))
         return value
 
     def integers(self, key: str, low: int, high: int) -> tuple[int, ...]:
-        items = self._entries[key].value
+        items = self._value(key)
         if not isinstance(items, list) or not all(isinstance(i.value, str) for i in items):
             raise self.place(key).error("expected a list of whole numbers, such as [0, 2]")
         values = [_integer(str(item.value), low, high, self.place(key)) for item in items]
@@ -103,9 +124,24 @@ class Section:
             raise self.place(key).error(f"{quoted(text)} is past the limit, {dimension.show(high)}")
         return value
 
-    def path(self, key: str) -> Path:
-        """A file or folder that exists."""
-        text, place = self.text(key), self.place(key)
+    def function(self, key: str) -> Callable[..., object] | None:
+        """The function that a Python caller gave for a key, if it gave one."""
+        original = self._entries[key].original
+        return original if callable(original) else None
+
+    def plain_mapping(self, key: str) -> dict[str, Any]:
+        """Values of any type, for users' own code. Text that reads as a number becomes one."""
+        if key not in self:
+            return {}
+        if not self.is_mapping(key):
+            raise self.place(key).error("expected lines of `name: value`")
+        value: dict[str, Any] = _plain_value(self._entries[key])
+        self.resolved[key] = value
+        return value
+
+    def path(self, key: str, part: str | None = None) -> Path:
+        """A file or folder that exists, named by the key's value or by a part of it."""
+        text, place = part or self.text(key), self.place(key)
         try:
             path = place.folder / (Path(text).expanduser() if text[:2] == "~/" else text)
             path.stat()
@@ -118,12 +154,29 @@ class Section:
             ) from None
         return path
 
+    def _value(self, key: str) -> str | dict[str, Node] | list[Node] | None:
+        node = self._entries[key] if key in self else self._defaults.get(key)
+        return node.value if node else None
+
     def _missing(self, key: str, fix: str = "") -> InputError:
         return self.place(key).error("is missing", fix)
 
 
 def _plain(name: str) -> str:
     return name.strip().lower().replace("-", "_")
+
+
+def _plain_value(node: Node) -> Any:
+    if isinstance(node.value, dict):
+        return {key: _plain_value(item) for key, item in node.value.items()}
+    if isinstance(node.value, list):
+        return [_plain_value(item) for item in node.value]
+    if node.value is None or isinstance(node.original, str | int | float):
+        return node.original
+    for read in (int, float, {"true": True, "false": False}.__getitem__):
+        with suppress(ValueError, KeyError):
+            return read(node.value.lower())
+    return node.value
 
 
 def _integer(text: str, low: int, high: int, place: Place) -> int:

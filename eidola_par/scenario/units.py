@@ -8,9 +8,10 @@ from fractions import Fraction
 from eidola_par.errors import quoted
 
 PS_PER_S = 10**12
+WHOLE = 10**6  # 100%, as SHARE counts
 
 _NUMBER = r"[-+]?(?:[0-9][0-9_]{0,40}\.?[0-9]{0,40}|\.[0-9]{1,40})(?:[eE][-+]?[0-9]{1,2})?"
-_QUANTITY = re.compile(rf"\s*({_NUMBER})\s*([^\W\d][\w/ ]*?)?\s*")
+_QUANTITY = re.compile(rf"\s*({_NUMBER})\s*(%|[^\W\d][\w/ ]*?)?\s*")
 _DECIMAL = {"": 1, "k": 10**3, "K": 10**3, "M": 10**6, "G": 10**9, "T": 10**12, "P": 10**15}
 _BINARY = {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40, "Pi": 2**50}
 
@@ -51,6 +52,8 @@ class Dimension:
 
 
 def parse_integer(text: str) -> int:
+    if re.fullmatch(r"0[xX][0-9a-fA-F]{1,32}", text.strip()):
+        return int(text, 16)
     if re.fullmatch(_NUMBER, text.strip()):
         value = Fraction(text.strip().replace("_", ""))
         if value.denominator == 1:
@@ -84,6 +87,13 @@ FREQUENCY = Dimension(
     likely=("MHz", "GHz"),
     shown=("Hz", "kHz", "MHz", "GHz"),
 )
+FLOP_RATE = Dimension(
+    "rate of arithmetic",
+    {p + unit: worth for p, worth in _DECIMAL.items() for unit in ("FLOP/s", "FLOPS", "flop/s")},
+    likely=("TFLOP/s",),
+    shown=("FLOP/s", "MFLOP/s", "GFLOP/s", "TFLOP/s", "PFLOP/s"),
+)
+SHARE = Dimension("percentage", {"%": WHOLE // 100}, likely=("%",), shown=("%",))
 TIME = Dimension(
     "time",
     {"ps": 1, "ns": 10**3, "ms": 10**9, "s": PS_PER_S}

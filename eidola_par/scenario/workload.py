@@ -4,15 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from eidola_par import limits
+from eidola_par.limits import MAX_TOTAL, MAX_WRITE_BYTES
 from eidola_par.scenario.document import Place
+from eidola_par.scenario.kernels import KERNEL_KEYS, KernelSpec, read_kernel
 from eidola_par.scenario.machine import MachineSpec
 from eidola_par.scenario.section import Section
 from eidola_par.scenario.units import SIZE
 
 PATTERNS = ("all_to_all", "ring", "incast", "permutation")
 MAX_STEPS = 10**7
-MAX_TOTAL = 2**63 - 1  # of a run's bytes or packet hops: results are int64
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -30,7 +30,7 @@ class ProfileSpec:
     places: dict[str, Place]  # of the keys that were given, for errors that need the file
 
 
-WorkloadSpec = PatternSpec | ProfileSpec
+WorkloadSpec = PatternSpec | ProfileSpec | KernelSpec
 
 
 def read_workload(section: Section, machine: MachineSpec) -> WorkloadSpec:
@@ -45,7 +45,7 @@ def read_workload(section: Section, machine: MachineSpec) -> WorkloadSpec:
 def _read_pattern(section: Section, machine: MachineSpec) -> PatternSpec:
     spec = PatternSpec(
         pattern=section.choice("pattern", PATTERNS),
-        message_bytes=section.quantity("message", SIZE, 0, limits.MAX_WRITE_BYTES),
+        message_bytes=section.quantity("message", SIZE, 0, MAX_WRITE_BYTES),
         steps=section.integer("steps", 1, MAX_STEPS, default=1),
     )
     gpus = machine.gpus
@@ -76,4 +76,5 @@ def _read_profile(section: Section, machine: MachineSpec) -> ProfileSpec:
 _KINDS: dict[str, tuple[tuple[str, ...], Callable[[Section, MachineSpec], WorkloadSpec]]] = {
     "pattern": (("pattern", "message", "steps"), _read_pattern),
     "profile": (("path", "gpus", "missing"), _read_profile),
+    **{kind: (keys, read_kernel) for kind, keys in KERNEL_KEYS.items()},
 }

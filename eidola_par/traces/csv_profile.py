@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from eidola_par.errors import quoted
-from eidola_par.limits import MAX_TIME_PS, MAX_WRITE_BYTES
+from eidola_par.errors import quoted, suggestion
+from eidola_par.limits import MAX_ADDRESS, MAX_TIME_PS, MAX_WRITE_BYTES
 from eidola_par.traces import streams
 from eidola_par.traces.csv_numbers import CellError, Numbers, UndecidedError
 from eidola_par.traces.csv_table import Table
-from eidola_par.traces.records import NO_FLAG, Profile
+from eidola_par.traces.records import NO_FLAG, OPS, Profile
 from eidola_par.traces.sources import file_source
 
 MAX_FLAG_CHARACTERS = 200
@@ -24,12 +24,16 @@ MAX_FLAG_CHARACTERS = 200
 _BATCH_ROWS = 512  # few enough to stay in the cache and out of the garbage collector's way
 _REQUIRED = ("time_ps", "src", "dst", "size_bytes")
 _NO_VALUE = re.compile(r"n/?a|nan|null|none|-|#[A-Z/0]+[!?]|#N/A", re.IGNORECASE)
+_PAST_32_BITS = "does not fit in 32 bits."
+_HEXADECIMAL = re.compile(r"0[xX][0-9a-fA-F]{1,32}")
+_DEFAULTS = {"op": 0, "value": 1}
+_SIGNAL_BYTES = 8
 _ROUNDED_BY_SPREADSHEET = re.compile(r"[1-9][.,][0-9]{5}E\+1[1-9]")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class _Quantity:
-    """A column of numbers. Each is scaled by `times / per` and must lie in 0 to `most`."""
+    """A column of numbers. Each is scaled by `times / per` and must lie in `least` to `most`."""
 
     field: str
     most: int
@@ -37,6 +41,8 @@ class _Quantity:
     whole: bool = True  # or rounded to the nearest
     times: int = 1
     per: int = 1
+    least: int = 0
+    if_empty: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +52,15 @@ class _Flags:
     field: str
 
 
-def _columns(gpus: int, clock_hz: int) -> dict[str, _Quantity | _Flags]:
+@dataclass(frozen=True, slots=True)
+class _Ops:
+    field: str
+
+
+_Column = _Quantity | _Flags | _Ops
+
+
+def _columns(gpus: int, clock_hz: int) -> dict[str, _Column]:
     """Return every column that a profile may have, with the field of `Profile` that it fills."""
 
     def time(times: int, per: int = 1) -> _Quantity:
@@ -67,6 +81,16 @@ def _columns(gpus: int, clock_hz: int) -> dict[str, _Quantity | _Flags]:
         "bytes": _Quantity(field="size_bytes", most=MAX_WRITE_BYTES, past_most=too_large),
         "flag": _Flags("flag"),
         "after": _Flags("after"),
+        "op": _Ops("op"),
+        "value": _Quantity(
+            field="value", least=-(2**31), most=2**31 - 1, past_most=_PAST_32_BITS, if_empty=1
+        ),
+        "address": _Quantity(
+            field="address", most=MAX_ADDRESS, past_most="is past 2**62.", if_empty=NO_FLAG
+        ),
+        "workgroup": _Quantity(
+            field="workgroup", most=2**31 - 1, past_most=_PAST_32_BITS, if_empty=NO_FLAG
+        ),
     }
 
 
@@ -85,7 +109,7 @@ def read_profile(path: Path, *, gpus: int, clock_hz: int) -> Profile:
     return builder.finish(path)
 
 
-def _check_required(table: Table, columns: dict[str, _Quantity | _Flags]) -> None:
+def _check_required(table: Table, columns: dict[str, _Column]) -> None:
     header = table.header
     for field in _REQUIRED:
         choices = [name for name, column in columns.items() if column.field == field]
@@ -105,7 +129,7 @@ def _folded(name: str) -> str:
 class _Builder:
     """Converts rows a column at a time, which lets plain integers skip the general reader."""
 
-    def __init__(self, table: Table, columns: dict[str, _Quantity | _Flags]) -> None:
+    def __init__(self, table: Table, columns: dict[str, _Column]) -> None:
         self._table = table
         self._columns = columns
         self._numbers = Numbers(table.header.separator)
@@ -129,6 +153,8 @@ class _Builder:
                     self._flag(name, row, cell) if cell else NO_FLAG
                     for row, cell in enumerate(cells, first)
                 )
+            elif isinstance(column, _Ops):
+                self._values["op"].extend(self._op(*item) for item in enumerate(cells, first))
             elif "".join(cells).strip():
                 row = next(row for row, cell in enumerate(cells) if cell.strip())
                 cause = f"column {index + 1} holds {quoted(cells[row])} but has no name."
@@ -141,6 +167,7 @@ class _Builder:
         self._numbers.all_seen = True
         for name, column, row, cell in self._undecided:
             self._values[column.field][row] = self._quantity(name, column, row, cell)
+        self._check_flag_writes()
         warnings = self._misspelt_flag(path)
         if self._rounded_row is not None:
             warnings.append(
@@ -151,8 +178,32 @@ class _Builder:
             **{column.field: self._array(column.field) for column in self._columns.values()},
             line=np.frombuffer(self._lines, dtype=np.int64),
             flag_names=tuple(self._flags),
+            in_cycles="cycle" in self._table.header.names,
             warnings=tuple(warnings),
         )
+
+    def _check_flag_writes(self) -> None:
+        op, has_flag = self._array("op"), self._array("flag") != NO_FLAG
+        is_signal = op >= OPS.index("signal")
+        is_plain = (op == 0) & (self._array("value") == 1)
+        faults = {
+            "the row's op or value is for a flag, but it names none.": (
+                ~is_plain & ~has_flag & (self._array("address") == NO_FLAG)
+            ),
+            f"a signal is a flag alone, so it has at most {_SIGNAL_BYTES} bytes.": (
+                is_signal & (self._array("size_bytes") > _SIGNAL_BYTES)
+            ),
+        }
+        for cause, is_faulty in faults.items():
+            if is_faulty.any():
+                raise self._table.error(cause, self._lines[is_faulty.argmax()])
+
+    def _op(self, row: int, cell: str) -> int:
+        name = cell.strip().lower() or OPS[0]
+        if name not in OPS:
+            cause = f"op {quoted(cell)} is unknown."
+            raise self._table.error(cause, self._lines[row], suggestion(name, OPS))
+        return OPS.index(name)
 
     def _misspelt_flag(self, path: Path) -> list[str]:
         """Warn of the first `after` that no row sets, if a row sets a name much like it."""
@@ -171,7 +222,7 @@ class _Builder:
     def _array(self, field: str) -> NDArray[np.int64]:
         if field in self._values:
             return np.frombuffer(self._values[field], dtype=np.int64)
-        return np.full(len(self._lines), NO_FLAG, dtype=np.int64)
+        return np.full(len(self._lines), _DEFAULTS.get(field, NO_FLAG), dtype=np.int64)
 
     def _quantities(
         self, name: str, column: _Quantity, first: int, cells: Sequence[str]
@@ -188,17 +239,22 @@ class _Builder:
 
     def _quantity(self, name: str, column: _Quantity, row: int, cell: str) -> int:
         cell = cell.strip()
+        if not cell and column.if_empty is not None:
+            return column.if_empty
         if not cell:
             raise self._table.error(f"{name} is empty.", self._lines[row], "Fill in the cell.")
         try:
-            numerator, denominator = self._numbers.read(cell, whole=column.whole)
-            if numerator < 0:
+            if column.whole and _HEXADECIMAL.fullmatch(cell):
+                numerator, denominator = int(cell, 16), 1
+            else:
+                numerator, denominator = self._numbers.read(cell, whole=column.whole)
+            if numerator < 0 <= column.least:
                 raise CellError("is negative.")
             if column.whole and numerator % denominator:
                 raise CellError("is not a whole number.")
             denominator *= column.per
             value = (2 * numerator * column.times + denominator) // (2 * denominator)
-            if value > column.most:
+            if not column.least <= value <= column.most:
                 raise CellError(column.past_most)
         except UndecidedError:
             self._undecided.append((name, column, row, cell))

@@ -134,7 +134,7 @@ class Table:
             return cells + [""] * (width - len(cells))
         # A comma inside a number pushes digits into the optional columns that follow it.
         shifted = self.header.separator == "," and any(
-            name in ("flag", "after") and cell.strip().isdigit()
+            name in ("flag", "after", "value", "address", "workgroup") and cell.strip().isdigit()
             for name, cell in zip(self.header.names, cells, strict=False)
         )
         if shifted or "".join(cells[width:]).strip():

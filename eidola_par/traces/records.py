@@ -6,7 +6,10 @@ from enum import Enum
 import numpy as np
 from numpy.typing import NDArray
 
-NO_FLAG = -1
+NO_FLAG = -1  # and any other empty cell
+
+# A position here is also the mode of the core's put.
+OPS = ("put", "put_add", "signal", "signal_add")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -19,8 +22,13 @@ class Profile:
     size_bytes: NDArray[np.int64]
     flag: NDArray[np.int64]  # set on dst at landing: an index into flag_names, or NO_FLAG
     after: NDArray[np.int64]  # on src, starts the row's clock: likewise
+    value: NDArray[np.int64]  # that the row gives its flag
+    op: NDArray[np.int64]  # a position in OPS
+    address: NDArray[np.int64]  # on dst, or NO_FLAG
+    workgroup: NDArray[np.int64]  # on src, likewise
     line: NDArray[np.int64]  # where the row stands in the file, from 1
     flag_names: tuple[str, ...]
+    in_cycles: bool = False
     warnings: tuple[str, ...] = ()
 
 

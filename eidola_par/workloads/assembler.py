@@ -1,37 +1,59 @@
 """Packs programs into the arrays that the core runs."""
 
+from array import array
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from eidola_par._core.images import Ints, ProgramImage
+from eidola_par._core.images import GpuModel, Ints, ProgramImage
 from eidola_par._core.programs import Opcode
 from eidola_par._core.terms import Operator
 from eidola_par.workloads.expression import Expression, Value
-from eidola_par.workloads.program import Launch, Plain
+from eidola_par.workloads.program import Grid, Launch, Plain, Program
 
-_ARGUMENTS = 5
+_ARGUMENTS = 7
 _LEAVES = (Operator.GPU, Operator.INDEX, Operator.COUNTER)
 
 
-def assemble(launches: Sequence[Launch], local_gpus: Ints) -> ProgramImage:
+def assemble(
+    launches: Sequence[Launch | Grid], local_gpus: Ints, model: GpuModel | None = None
+) -> ProgramImage:
     terms = _Terms()
-    operations: list[list[int]] = []
-    instances = [np.empty((0, 3), np.int64)]
-    for launch in launches:
-        count = len(launch.gpus)
-        indexes = np.arange(count) if launch.indexes is None else launch.indexes
-        gpus = np.searchsorted(local_gpus, launch.gpus)
-        instances.append(np.column_stack([gpus, np.full(count, len(operations)), indexes]))
-        for opcode, arguments in [*launch.program.operations, (Opcode.HALT, ())]:
+    operations = array("q")
+
+    def place(program: Program) -> int:
+        first = len(operations) // (1 + _ARGUMENTS)
+        for opcode, arguments in [*program.operations, (Opcode.HALT, ())]:
             numbers = [a.number if isinstance(a, Plain) else terms.add(a) for a in arguments]
-            operations.append([opcode, *numbers, *[0] * (_ARGUMENTS - len(numbers))])
+            operations.extend([opcode, *numbers, *[0] * (_ARGUMENTS - len(numbers))])
+        return first
+
+    instances, kernels, count = [np.empty((0, 3), np.int64)], [np.empty((0, 5), np.int64)], 0
+    for launch in launches:
+        gpus = np.searchsorted(local_gpus, launch.gpus)
+        if isinstance(launch, Launch):
+            indexes = np.arange(len(gpus)) if launch.indexes is None else launch.indexes
+            instances.append(_rows(gpus, place(launch.program), indexes))
+        else:
+            size, firsts = launch.workgroups, [place(program) for program in launch.programs]
+            instances.append(_rows(gpus[:, None], firsts, np.arange(size)))
+            starts = count + size * np.arange(len(gpus))
+            kernels.append(_rows(gpus, starts, size, launch.occupancy, launch.window_bytes))
+        count += len(instances[-1])
+    all_kernels = np.concatenate(kernels)
     return ProgramImage(
-        operations=np.array(operations, np.int64).reshape(-1, 1 + _ARGUMENTS),
+        operations=np.asarray(operations).reshape(-1, 1 + _ARGUMENTS),
         terms=np.array(list(terms.rows), np.int64).reshape(-1, 4),
         tables=np.concatenate([np.empty(0, np.int64), *terms.tables]),
         instances=np.concatenate(instances),
+        kernels=all_kernels[np.argsort(all_kernels[:, 0], kind="stable")],
+        model=model,
     )
+
+
+def _rows(*columns: ArrayLike) -> Ints:
+    return np.stack(np.broadcast_arrays(*columns), axis=-1).reshape(-1, len(columns))
 
 
 class _Terms:
@@ -42,14 +64,14 @@ class _Terms:
         self.tables: list[Ints] = []
         self._table_starts: dict[int, int] = {}
         self._table_end = 0
-        self._known: dict[Expression, int] = {}
+        self._known: dict[int, int] = {}  # by identity
 
     def add(self, value: Value) -> int:
         if not isinstance(value, Expression):
             return self._number(Operator.CONSTANT, int(value))
-        if value not in self._known:
-            self._known[value] = self._add_expression(value)
-        return self._known[value]
+        if id(value) not in self._known:
+            self._known[id(value)] = self._add_expression(value)
+        return self._known[id(value)]
 
     def _add_expression(self, value: Expression) -> int:
         if value.operator in _LEAVES:

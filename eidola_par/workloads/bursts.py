@@ -11,7 +11,12 @@ _BURSTS_PER_LATENCY = 8
 
 
 def choose_burst(
-    setting: Setting, *, volume_bytes: int, contended: bool, chained: bool = False
+    setting: Setting,
+    *,
+    volume_bytes: int,
+    contended: bool,
+    chained: bool = False,
+    most_bytes: int = MAX_BURST_BYTES,
 ) -> int:
     """Return the scenario's burst in whole packets, or for `auto` the largest that is accurate.
 
@@ -21,7 +26,7 @@ def choose_burst(
     links = setting.topology.links
     burst = setting.scenario.burst_bytes
     if burst is None:
-        burst = MAX_BURST_BYTES
+        burst = most_bytes
         if contended:
             burst = min(burst, volume_bytes // _BURSTS_PER_GPU)
         if contended and chained:

@@ -3,7 +3,9 @@
 They let one short program serve every GPU and every turn of a loop.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from operator import index
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,8 +13,11 @@ from numpy.typing import ArrayLike
 from eidola_par._core.images import Ints
 from eidola_par._core.terms import Operator
 
+LARGEST = 2**62
+MAX_STEPS = 300
 
-@dataclass(frozen=True, slots=True, eq=False)
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Expression:
     """Supports ``+ - * // %`` with integers and with other expressions, rounding as Python does."""
 
@@ -20,6 +25,20 @@ class Expression:
     left: "Value" = 0
     right: "Value" = 0
     table: Ints | None = None
+    turns: frozenset[int] = field(init=False)  # the identities of the loop counters in it
+    steps: int = field(init=False)  # that the core takes to work it out
+
+    def __post_init__(self) -> None:
+        turns, steps = frozenset([id(self)] * (self.operator == Operator.COUNTER)), 1
+        for operand in (self.left, self.right):
+            if isinstance(operand, Expression):
+                turns, steps = turns | operand.turns, steps + operand.steps
+            elif abs(index(operand)) > LARGEST:
+                raise OverflowError(f"{operand} is beyond the limit of 2**62")
+        if steps > MAX_STEPS:
+            raise OverflowError(f"an expression has more than the limit of {MAX_STEPS} steps")
+        object.__setattr__(self, "turns", turns)
+        object.__setattr__(self, "steps", steps)
 
     def __add__(self, other: "Value") -> "Expression":
         return Expression(Operator.ADD, self, other)
@@ -51,8 +70,20 @@ class Expression:
     def __rmod__(self, other: int) -> "Expression":
         return Expression(Operator.MODULO, other, self)
 
-    def __bool__(self) -> bool:
-        raise TypeError("this value is known only while the program runs")
+    def __neg__(self) -> "Expression":
+        return 0 - self
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise TypeError(
+            "a loop's turn is known only while the kernel runs, so it takes + - * // % alone; "
+            "for more, use Python's own for"
+        )
+
+    # Python's defaults would answer these, and wrongly.
+    __bool__ = __eq__ = __ne__ = __hash__ = __str__ = __repr__ = __format__ = _refuse
+    __lt__ = __le__ = __gt__ = __ge__ = __index__ = __float__ = _refuse
+
+    __array_ufunc__ = None  # so a NumPy number on the left defers to the methods above
 
 
 Value = Expression | int

@@ -1,5 +1,6 @@
 """Picks the lowering for a scenario's workload."""
 
+from eidola_par.scenario.kernels import KernelSpec
 from eidola_par.scenario.workload import PatternSpec
 from eidola_par.workloads.patterns import lower_pattern
 from eidola_par.workloads.workload import Setting, Workload
@@ -10,11 +11,15 @@ def lower_workload(setting: Setting) -> Workload:
     spec = setting.scenario.workload
     if isinstance(spec, PatternSpec):
         return lower_pattern(spec, setting)
+    if isinstance(spec, KernelSpec):
+        from eidola_par.workloads.kernels.lowering import lower_kernel
+
+        return lower_kernel(spec, setting)
 
     from eidola_par.traces.sources import is_csv_profile
 
     if setting.team.from_root(lambda: is_csv_profile(spec.path)):
-        from eidola_par.workloads.write_table import lower_csv_profile
+        from eidola_par.workloads.csv_replay import lower_csv_profile
 
         return lower_csv_profile(spec, setting)
 

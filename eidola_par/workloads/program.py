@@ -1,11 +1,11 @@
 """The program form: the list of operations that every workload lowers to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from eidola_par._core.images import NONE, Ints
+from eidola_par._core.images import ADDING, NONE, SIGNALLING, Ints
 from eidola_par._core.programs import LOOP_DEPTH_LIMIT, Opcode
 from eidola_par._core.terms import Operator
 from eidola_par.workloads.expression import Expression, Value
@@ -41,13 +41,27 @@ class Program:
         flag: Value = NONE,
         value: Value = 1,
         add: bool = False,
+        address: Value = NONE,
     ) -> None:
         """Queue a write. Once it has landed, it sets a flag on `dst` to `value`, or adds that."""
-        self._add(Opcode.PUT_ADD if add else Opcode.PUT, dst, size_bytes, burst_bytes, flag, value)
+        self.write(dst, size_bytes, burst_bytes, flag, value, ADDING * add, address)
 
     def signal(self, dst: Value, flag: Value, value: Value = 1, *, add: bool = False) -> None:
         """Queue a write of a flag alone, behind the earlier puts to the same GPU."""
-        self._add(Opcode.SIGNAL_ADD if add else Opcode.SIGNAL, dst, flag, value)
+        self.write(dst, 0, 0, flag, value, SIGNALLING | ADDING * add)
+
+    def write(
+        self,
+        dst: Value,
+        size_bytes: Value,
+        burst_bytes: Value,
+        flag: Value,
+        value: Value,
+        mode: Value,
+        address: Value = NONE,
+    ) -> None:
+        """A put or a signal, as the bits of `mode` say."""
+        self._add(Opcode.PUT, dst, size_bytes, burst_bytes, flag, value, mode, address)
 
     def wait(self, flag: Value, value: Value = 1) -> None:
         """Wait until a flag on this GPU is at least `value`."""
@@ -71,13 +85,35 @@ class Program:
         self.operations[start] = Opcode.LOOP, (Plain(depth), count, length)
         self._add(Opcode.END, Plain(depth), length)
 
+    # Only a workgroup of a detailed GPU can run the rest.
+
+    def access(self, level: int, size_bytes: Value, *, writes: bool) -> None:
+        """Read or write local memory, which takes time."""
+        self._add(Opcode.ACCESS_MEMORY, Plain(level), size_bytes, Plain(writes))
+
+    @contextmanager
+    def flops(self, count: Value) -> Iterator[None]:
+        """Do arithmetic beside the block, which holds only accesses, and wait for both."""
+        self._add(Opcode.BEGIN_FLOPS, count)
+        yield
+        self._add(Opcode.END_FLOPS)
+
+    @contextmanager
+    def last_of(self, count: Value, counter: Value) -> Iterator[None]:
+        """Count off on a counter of the GPU. Only the last of `count` runs the block."""
+        start = len(self.operations)
+        self._add(Opcode.COUNT_OFF)
+        yield
+        length = Plain(len(self.operations) - start - 1)
+        self.operations[start] = Opcode.COUNT_OFF, (counter, count, length)
+
     def _add(self, opcode: Opcode, *arguments: Value | Plain) -> None:
         self.operations.append((opcode, arguments))
 
 
 @dataclass(frozen=True, slots=True)
 class Launch:
-    """Instances of a program that start at time 0.
+    """Instances of a program that start on eidolons at time 0.
 
     At one instant, a GPU runs its instances in the order of their launches and of these arrays.
     """
@@ -85,3 +121,14 @@ class Launch:
     program: Program
     gpus: Ints  # of this rank, one for each instance
     indexes: Ints | None = None  # what INDEX reads; the position in `gpus` if None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Grid:
+    """A kernel on detailed GPUs. A GPU runs its kernels one after the other, as they are listed."""
+
+    programs: Sequence[Program]  # one for all workgroups, or one for each
+    gpus: Ints  # of this rank
+    workgroups: int  # on each; INDEX counts them
+    occupancy: int  # the most on a compute unit
+    window_bytes: int  # that each keeps in flight to memory

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from eidola_par._core.images import Ints, Stall
+from eidola_par._core.images import GpuModel, Ints, Stall
 from eidola_par.machine.topology import Topology
 from eidola_par.scenario.load import Scenario
 from eidola_par.team import Team
-from eidola_par.workloads.program import Launch
+from eidola_par.workloads.program import Grid, Launch
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -29,10 +29,11 @@ def describe_stall(stall: Stall) -> str:
 class Workload:
     """One rank's share. Only `launches` and `payload_bytes` may differ between ranks."""
 
-    launches: Sequence[Launch]
-    payload_bytes: int  # that this rank's GPUs will send: the measure of progress
+    launches: Sequence[Launch | Grid]
+    payload_bytes: int  # that this rank's GPUs will send: the measure of progress; 0 if unknown
     burst_bytes: int
     description: str
+    gpu_model: GpuModel | None = None  # if any GPU is detailed
     warnings: Sequence[str] = ()
     uses_seed: bool = False
     uses_gpu_model: bool = False

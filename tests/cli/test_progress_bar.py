@@ -26,7 +26,7 @@ def test_a_short_run_shows_nothing():
 
 
 def test_a_log_gets_plain_lines():
-    line = "[######..................]  25% sent, 1.5 us simulated in 3 s\n"
+    line = "[######..................]  25% done, 1.5 us simulated in 3 s\n"
     assert shown(io.StringIO(), [3, 3.5]) == line
 
 
@@ -47,4 +47,4 @@ def test_a_run_reports_progress_on_standard_error_only(tmp_path, monkeypatch, ca
     assert main(["run", "s.json", "--json"]) == 0
     out, err = capsys.readouterr()
     assert json.loads(out)["gpus"] == 4
-    assert "% sent" in err
+    assert "% done" in err

@@ -24,7 +24,7 @@ def assert_same(split, alone, team):
     assert (split.ranks, alone.ranks) == (team.size, 1)
     for key in alone.summary().keys() - ABOUT_THE_SIMULATOR:
         assert getattr(split, key) == getattr(alone, key), key
-    for table in ("gpus", "links", "traffic", "components"):
+    for table in set(alone.tables) - {"ranks"}:
         np.testing.assert_equal(split.table(table), alone.table(table), err_msg=table)
 
 
@@ -64,6 +64,32 @@ def test_patterns_under_the_partitioner(team, topology, name):
 
 
 @pytest.mark.mpi
+@pytest.mark.parametrize("detailed", ["all", [0], [1, 4]])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"kind": "gemv_allreduce", "m": 600, "k": 512},
+        {"kind": "gemm_alltoall", "m": 500, "n": 200, "k": 64, "tile": 64},
+        {"kind": "embedding_alltoall", "batch": 60, "tables": 9, "dim": 64},
+        {"kind": "kernel", "kernel": lambda wg, gpu, n: wg.put(gpu ^ 1, 5_000 * wg.index)},
+    ],
+)
+def test_kernels_with_jitter(team, shape, detailed):
+    rng = random.Random(f"{team.size} {shape['kind']} {detailed}")
+    keys = {"workgroups": 6, "wait": rng.choice(["spin", "backoff", "monitor"])}
+    source = scenario(
+        shape | keys | {"detailed": detailed},
+        rng.choice(["star", "ring", "full-mesh"]),
+        gpus=6,
+        seed=rng.randrange(2**32),
+        jitter={"launch": "2 us", "compute": "30%"},
+    )
+    source["simulation"]["polls"] = rng.choice(["counted", "explicit"])
+    source["record"] = {"profile": True}
+    assert_same(eidola_par.run(source), simulate(load_scenario(source)), team)
+
+
+@pytest.mark.mpi
 def test_more_ranks_than_gpus_and_a_write_past_4_gib(team):
     loaded = load_scenario(scenario(pattern("ring", "4294967297 B"), "full-mesh", 2))
     assert_same(simulate(loaded, team), simulate(loaded), team)
@@ -99,7 +125,17 @@ def test_every_rank_learns_of_an_error_on_one(team):
 
 @pytest.mark.parametrize("ranks", [2, 3, 4, 7])
 def test_under_mpiexec(ranks):
-    arguments = ["-m", "mpi4py", "-m", "pytest", "-xq", "--only-mpi", "-p", "no:cacheprovider"]
+    arguments = [
+        "-P",
+        "-m",
+        "mpi4py",
+        "-m",
+        "pytest",
+        "-xq",
+        "--only-mpi",
+        "-p",
+        "no:cacheprovider",
+    ]
     done = python(*arguments, __file__, ranks=ranks, cwd=ROOT, timeout=280)
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.count(" passed") == ranks

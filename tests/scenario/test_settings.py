@@ -14,6 +14,7 @@ from eidola_par import EidolaWarning, InputError
 from eidola_par.scenario.load import load_scenario, override_from_text
 
 RING = scenario(pattern("ring"))
+GEMV = {"kind": "gemv_allreduce", "m": 64, "k": 64}
 LEAVES = {"topology": "leaf-spine", "gpus": 16, "gpus_per_leaf": 4, "spines": 4}
 
 
@@ -114,7 +115,8 @@ def test_missing_ranks_are_repeated_only_on_request(tmp_path):
     ("key", "value", "where_it_counts"),
     [
         ("seed", 5, scenario(pattern("permutation"))),
-        ("machine.routing", "ecmp", scenario(pattern("ring"), **LEAVES)),
+        ("machine.jitter", {"launch": "1 us"}, scenario(GEMV)),
+        ("simulation.polls", "explicit", scenario(GEMV)),
         ("machine.gpu", "a100", scenario(pattern("ring"), link={"latency": "900 cycles"})),
     ],
 )

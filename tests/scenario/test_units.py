@@ -103,7 +103,7 @@ def test_whole_numbers_are_decimal():
     assert [parse_integer(text) for text in texts] == [10, 1024, 8, 1000, -2]
 
 
-@pytest.mark.parametrize("text", ["2.5", "0x10", "1:30", "true", "NaN", "1,024", "8 GPUs", ""])
+@pytest.mark.parametrize("text", ["2.5", "0xg", "1:30", "true", "NaN", "1,024", "8 GPUs", ""])
 def test_other_text_is_no_whole_number(text):
     with pytest.raises(UnitError, match="is not a whole number"):
         parse_integer(text)

@@ -1,0 +1,45 @@
+"""A run's recorded writes as a CSV profile."""
+
+from pathlib import Path
+
+from eidola_par.errors import InputError
+from eidola_par.results.destination import Destination
+from eidola_par.results.reader import open_results
+from eidola_par.traces.csv_table import FORMAT_VERSION
+from eidola_par.traces.records import NO_FLAG, OPS
+
+_COLUMNS = ("time_ps", "src", "dst", "bytes", "op", "flag", "value", "address", "workgroup")
+_ROWS_AT_ONCE = 2**16
+
+
+def export_profile(results_path: Path, path: Path) -> int:
+    """Return the number of writes."""
+    destination = Destination(path)
+    with open_results(results_path) as results:
+        if "writes" not in results.tables:
+            raise InputError(
+                "this run did not record its writes",
+                file=results_path,
+                fix="Run it again with --set record.profile=true.",
+            )
+        destination.check([results_path])
+        writes = results.table("writes")
+    count = len(writes["src"])
+    try:
+        file = destination.open()
+        file.write(f"# eidola profile version {FORMAT_VERSION}\n{','.join(_COLUMNS)}\n".encode())
+        for first in range(0, count, _ROWS_AT_ONCE):
+            columns = (writes[name][first : first + _ROWS_AT_ONCE].tolist() for name in _COLUMNS)
+            file.write("".join(map(_line, *columns)).encode())
+        destination.commit()
+    finally:
+        destination.discard()
+    return count
+
+
+def _line(
+    time_ps: int, src: int, dst: int, size: int, op: int, flag: int, value: int, at: int, group: int
+) -> str:
+    flagged = "put,," if flag == NO_FLAG else f"{OPS[op]},{flag},{value}"
+    address = "" if at == NO_FLAG else hex(at)  # a spreadsheet would round a long decimal
+    return f"{time_ps},{src},{dst},{size},{flagged},{address},{'' if group == NO_FLAG else group}\n"

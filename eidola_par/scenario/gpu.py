@@ -1,0 +1,116 @@
+"""`machine.gpu`: a model from topologies/gpus/, and any parameters that replace the model's."""
+
+from dataclasses import dataclass
+
+from eidola_par.scenario.document import Node
+from eidola_par.scenario.section import Section
+from eidola_par.scenario.shipped import read_shipped, shipped_names
+from eidola_par.scenario.units import (
+    FLOP_RATE,
+    FREQUENCY,
+    PS_PER_S,
+    RATE,
+    SHARE,
+    SIZE,
+    WHOLE,
+    time_or_cycles,
+)
+
+DEFAULT_MODEL = "h100"
+LEVELS = ("l2", "hbm")
+
+_KEYS = (
+    *("model", "clock", "compute_units", "flops", "efficiency", "unit", "in_flight", "line"),
+    *("l2", "hbm", "flags_in", "launch", "monitor"),
+)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Resources:
+    """What a compute unit has, or what a workgroup takes of it."""
+
+    workgroups: int
+    threads: int
+    shared_memory: int
+    registers: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MemoryLevel:
+    bytes_per_s: int
+    latency_ps: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class GpuSpec:
+    clock_hz: int
+    compute_units: int
+    flops_per_s: int  # the peak
+    efficiency: float  # the share of the peak that kernels reach
+    unit: Resources
+    in_flight_bytes: int  # for each compute unit
+    line_bytes: int
+    l2: MemoryLevel
+    hbm: MemoryLevel
+    memory_bytes: int
+    flags_in: str  # one of LEVELS
+    launch_ps: int
+    monitor_entries: int
+    monitor_wake_ps: int
+
+
+def read_gpu(machine: Section) -> GpuSpec:
+    models = shipped_names("gpus")
+    if machine.is_mapping("gpu"):
+        gpu = machine.section("gpu")
+        gpu.allow(_KEYS)
+        model = gpu.choice("model", models, DEFAULT_MODEL)
+    else:
+        gpu = Section(Node(None, machine.place("gpu")))
+        model = machine.choice("gpu", models, DEFAULT_MODEL)
+    gpu.fall_back_on(read_shipped(f"gpus/{model}"))
+
+    clock_hz = gpu.quantity("clock", FREQUENCY, 10**6, 10**11)
+    time = time_or_cycles(clock_hz)
+    unit = gpu.section("unit", ("workgroups", "threads", "shared_memory", "registers"))
+    l2 = gpu.section("l2", ("bandwidth", "latency"))
+    hbm = gpu.section("hbm", ("size", "bandwidth", "latency"))
+    monitor = gpu.section("monitor", ("entries", "wake"))
+    l2_level, hbm_level = (
+        MemoryLevel(
+            bytes_per_s=level.quantity("bandwidth", RATE, 10**6, 10**18),
+            latency_ps=level.quantity("latency", time, 1, PS_PER_S // 1000),
+        )
+        for level in (l2, hbm)
+    )
+    if l2_level.bytes_per_s <= hbm_level.bytes_per_s:
+        raise (
+            (hbm if "bandwidth" in hbm else l2)
+            .place("bandwidth")
+            .error(
+                f"HBM's traffic passes through L2, so L2's {RATE.show(l2_level.bytes_per_s)} "
+                f"must be more than HBM's {RATE.show(hbm_level.bytes_per_s)}",
+                "Raise machine.gpu.l2.bandwidth.",
+            )
+        )
+    return GpuSpec(
+        clock_hz=clock_hz,
+        compute_units=gpu.integer("compute_units", 1, 2**14),
+        flops_per_s=gpu.quantity("flops", FLOP_RATE, 10**6, 10**21),
+        efficiency=gpu.quantity("efficiency", SHARE, WHOLE // 100, WHOLE) / WHOLE,
+        unit=Resources(
+            workgroups=unit.integer("workgroups", 1, 2**10),
+            threads=unit.integer("threads", 1, 2**20),
+            shared_memory=unit.quantity("shared_memory", SIZE, 0, 2**30),
+            registers=unit.integer("registers", 1, 2**30),
+        ),
+        in_flight_bytes=gpu.quantity("in_flight", SIZE, 1, 2**30),
+        line_bytes=gpu.quantity("line", SIZE, 4, 2**16),
+        l2=l2_level,
+        hbm=hbm_level,
+        memory_bytes=hbm.quantity("size", SIZE, 1, 2**44),
+        flags_in=gpu.choice("flags_in", LEVELS),
+        launch_ps=gpu.quantity("launch", time, 0, PS_PER_S),
+        monitor_entries=monitor.integer("entries", 0, 2**30),
+        monitor_wake_ps=monitor.quantity("wake", time, 0, PS_PER_S // 1000),
+    )

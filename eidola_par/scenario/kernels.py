@@ -1,0 +1,231 @@
+"""The workloads that run on detailed GPUs: the fused kernels, and users' own."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from eidola_par import limits
+from eidola_par.errors import quoted
+from eidola_par.scenario.document import Place
+from eidola_par.scenario.gpu import GpuSpec
+from eidola_par.scenario.machine import MachineSpec
+from eidola_par.scenario.section import Section
+from eidola_par.scenario.units import PS_PER_S, SIZE, time_or_cycles
+
+WAITS = ("spin", "backoff", "monitor")
+MAX_WORKGROUPS = 2**20  # on one GPU
+MAX_ALL_WORKGROUPS = 2**25
+MAX_EXTENT = 2**28
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Gemv:
+    m: int
+    k: int
+    element_bytes: int
+    fused: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Gemm:
+    m: int
+    n: int
+    k: int
+    tile: int
+    element_bytes: int
+    fused: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Embedding:
+    batch: int
+    tables: int
+    dim: int
+    pooling: int
+    element_bytes: int
+    fused: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class OwnKernel:
+    """A function in a file, or one that a Python caller has passed."""
+
+    name: str
+    path: Path | None
+    function: Callable[..., object] | None
+    parameters: Mapping[str, Any]
+
+
+Shape = Gemv | Gemm | Embedding | OwnKernel
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class KernelSpec:
+    shape: Shape
+    workgroups: int
+    occupancy: int  # workgroups that fit a compute unit
+    wait: str
+    first_pause_ps: int
+    longest_pause_ps: int
+    detailed: tuple[int, ...] | None  # rising; None for all
+    peer_delay_ps: int
+    profile: Path | None  # what the eidolons replay
+    flag_region: range  # the addresses in that profile that are flags
+    place: Place  # of the kernel's name
+
+
+_COMMON_KEYS = (
+    *("workgroups", "threads", "shared_memory", "registers", "wait", "backoff"),
+    *("detailed", "peer_delay", "profile", "flag_region"),
+)
+
+
+def _read_gemv(section: Section, gpu: GpuSpec) -> Gemv:
+    m, k = (section.integer(key, 1, MAX_EXTENT) for key in "mk")
+    shape = Gemv(m=m, k=k, **_read_fusion(section))
+    _check_memory(section.place("m"), (m * k + m + k) * shape.element_bytes, gpu)
+    return shape
+
+
+def _read_gemm(section: Section, gpu: GpuSpec) -> Gemm:
+    m, n, k = (section.integer(key, 1, MAX_EXTENT) for key in "mnk")
+    tile = section.integer("tile", 1, 2**12, default=256)
+    shape = Gemm(m=m, n=n, k=k, tile=tile, **_read_fusion(section))
+    _check_memory(section.place("m"), (m * k + k * n + m * n) * shape.element_bytes, gpu)
+    return shape
+
+
+def _read_embedding(section: Section, gpu: GpuSpec) -> Embedding:
+    batch, tables = (section.integer(key, 1, MAX_EXTENT) for key in ("batch", "tables"))
+    dim = section.integer("dim", 1, 2**16)
+    pooling = section.integer("pooling", 1, 2**16, default=32)
+    shape = Embedding(batch=batch, tables=tables, dim=dim, pooling=pooling, **_read_fusion(section))
+    _check_memory(section.place("batch"), batch * tables * dim * shape.element_bytes, gpu)
+    return shape
+
+
+def _read_fusion(section: Section) -> dict[str, Any]:
+    return {
+        "element_bytes": section.quantity("element", SIZE, 1, 16, "2 B"),
+        "fused": section.boolean("fused", default=True),
+    }
+
+
+def _check_memory(place: Place, size: int, gpu: GpuSpec) -> None:
+    if size > gpu.memory_bytes:
+        raise place.error(
+            f"the operands take {SIZE.show(size)}, but a GPU has {SIZE.show(gpu.memory_bytes)}",
+            "Use a smaller shape, or raise machine.gpu.hbm.size.",
+        )
+
+
+def _read_own(section: Section, gpu: GpuSpec) -> OwnKernel:
+    text = section.text("kernel")
+    parameters = section.plain_mapping("parameters")
+    if function := section.function("kernel"):
+        return OwnKernel(name=text, path=None, function=function, parameters=parameters)
+    file, _, name = (part.strip() for part in text.rpartition(":"))
+    if not file or not name.isidentifier():
+        raise section.place("kernel").error(
+            f"{quoted(text)} does not name a file and a function in it",
+            'Write, for example, "kernels.py:pass_tile". From Python, pass the function itself.',
+        )
+    path = section.path("kernel", file)
+    section.resolved["kernel"] += f":{name}"
+    return OwnKernel(name=name, path=path, function=None, parameters=parameters)
+
+
+_SHAPES: dict[str, tuple[tuple[str, ...], Callable[[Section, GpuSpec], Shape]]] = {
+    "gemv_allreduce": (("m", "k", "element", "fused"), _read_gemv),
+    "gemm_alltoall": (("m", "n", "k", "tile", "element", "fused"), _read_gemm),
+    "embedding_alltoall": (
+        ("batch", "tables", "dim", "pooling", "element", "fused"),
+        _read_embedding,
+    ),
+    "kernel": (("kernel", "parameters"), _read_own),
+}
+KERNEL_KEYS = {kind: (*keys, *_COMMON_KEYS) for kind, (keys, _) in _SHAPES.items()}
+
+
+def read_kernel(section: Section, machine: MachineSpec) -> KernelSpec:
+    kind, gpu = section.resolved["kind"], machine.gpu
+    time = time_or_cycles(gpu.clock_hz)
+    shape = _SHAPES[kind][1](section, gpu)
+    detailed = _read_detailed(section, machine.gpus)
+    workgroups = section.integer("workgroups", 1, MAX_WORKGROUPS, default=gpu.compute_units)
+    total = workgroups * (len(detailed) if detailed else machine.gpus)
+    if total > MAX_ALL_WORKGROUPS:
+        raise section.place("workgroups").error(
+            f"the detailed GPUs would have {total:,}, past the limit of {MAX_ALL_WORKGROUPS:,}"
+        )
+
+    wait = section.choice("wait", WAITS, "spin")
+    first_pause_ps = longest_pause_ps = 0
+    if wait == "backoff":
+        pauses = section.section("backoff", ("first", "longest"), required=False)
+        first_pause_ps = pauses.quantity("first", time, 1, PS_PER_S, "64 cycles")
+        longest_pause_ps = pauses.quantity("longest", time, first_pause_ps, PS_PER_S, "2048 cycles")
+    elif "backoff" in section:
+        raise section.place("backoff").error(f"does not apply to wait: {wait}")
+
+    peer_delay_ps = section.quantity("peer_delay", time, 0, 1000 * PS_PER_S, "0 us")
+    for key in ("peer_delay" * (peer_delay_ps > 0), "profile"):
+        if detailed is None and key in section:
+            raise section.place(key).error(
+                "applies to eidolons, but every GPU is detailed",
+                f"Pass --set workload.{key}=null, or list fewer GPUs in workload.detailed.",
+            )
+    return KernelSpec(
+        shape=shape,
+        workgroups=workgroups,
+        occupancy=_read_occupancy(section, gpu),
+        wait=wait,
+        first_pause_ps=first_pause_ps,
+        longest_pause_ps=longest_pause_ps,
+        detailed=detailed,
+        peer_delay_ps=peer_delay_ps,
+        profile=section.path("profile") if "profile" in section else None,
+        flag_region=_read_flag_region(section),
+        place=section.place("kernel" if kind == "kernel" else "kind"),
+    )
+
+
+def _read_detailed(section: Section, gpus: int) -> tuple[int, ...] | None:
+    if not section.is_list("detailed"):
+        if section.text("detailed", "all").strip().lower() == "all":
+            return None
+        raise section.place("detailed").error("expected all, or a list of GPUs such as [0]")
+    detailed = section.integers("detailed", 0, gpus - 1)
+    if not detailed or len(set(detailed)) < len(detailed):
+        raise section.place("detailed").error("must name at least one GPU, and none twice")
+    return None if len(detailed) == gpus else tuple(sorted(detailed))
+
+
+def _read_occupancy(section: Section, gpu: GpuSpec) -> int:
+    threads = section.integer("threads", 1, 2**20, default=256)
+    shared_bytes = section.quantity("shared_memory", SIZE, 0, 2**40, "0 B")
+    registers = section.integer("registers", 1, 2**20, default=32) * threads
+    needs = {
+        "threads": (threads, gpu.unit.threads, "threads"),
+        "shared_memory": (shared_bytes, gpu.unit.shared_memory, "B of shared memory"),
+        "registers": (registers, gpu.unit.registers, f"registers for its {threads:,} threads"),
+    }
+    for key, (needed, present, noun) in needs.items():
+        if needed > present:
+            raise section.place(key).error(
+                f"a workgroup cannot fit a compute unit: it needs {needed:,} {noun}, "
+                f"and a unit has {present:,}",
+                f"Ask for less, or raise machine.gpu.unit.{key}.",
+            )
+    return min(gpu.unit.workgroups, *(has // needs for needs, has, _ in needs.values() if needs))
+
+
+def _read_flag_region(section: Section) -> range:
+    if "flag_region" not in section:
+        return range(0)
+    if "profile" not in section:
+        raise section.place("flag_region").error("applies to a profile, but there is none")
+    region = section.section("flag_region", ("address", "flags"))
+    address = region.integer("address", 0, limits.MAX_ADDRESS)
+    return range(address, address + region.integer("flags", 1, limits.FLAGS) * limits.FLAG_BYTES)

@@ -1,0 +1,60 @@
+"""A CSV profile as the whole workload: every GPU is an eidolon."""
+
+import numpy as np
+
+from eidola_par._core.images import Stall
+from eidola_par.errors import quoted
+from eidola_par.machine.topology import Isolation
+from eidola_par.scenario.workload import ProfileSpec
+from eidola_par.traces.csv_profile import read_profile
+from eidola_par.traces.records import NO_FLAG, Profile
+from eidola_par.workloads import write_table
+from eidola_par.workloads.bursts import choose_burst
+from eidola_par.workloads.workload import Setting, Workload, describe_stall
+
+
+def lower_csv_profile(spec: ProfileSpec, setting: Setting) -> Workload:
+    for key in spec.places.keys() - {"path"}:
+        raise spec.places[key].error("applies to PyTorch traces, not to a CSV profile")
+    machine, team = setting.scenario.machine, setting.team
+    profile = team.on_root(
+        lambda: read_profile(spec.path, gpus=machine.gpus, clock_hz=machine.gpu.clock_hz)
+    )
+
+    def summarize() -> tuple[int, int, bool, tuple[str, ...]]:
+        assert profile is not None
+        write_table.check_flags(write_table.writes_of(profile), profile.line, spec.path)
+        burst = choose_burst(
+            setting,
+            volume_bytes=int(np.bincount(profile.src, profile.size_bytes).max()),
+            contended=setting.topology.isolation < Isolation.ALL,
+            chained=bool((profile.after != NO_FLAG).any()),
+        )
+        return len(profile.src), burst, profile.in_cycles, profile.warnings
+
+    count, burst, in_cycles, warnings = team.from_root(summarize)
+    writes = write_table.deal_out(write_table.writes_of(profile) if profile else None, setting)
+    return Workload(
+        launches=write_table.replay(writes, burst),
+        payload_bytes=write_table.payload_bytes(writes),
+        burst_bytes=burst,
+        description=f"profile of {count:,} write{'s' * (count > 1)}",
+        warnings=warnings,
+        uses_gpu_model=in_cycles,
+        describe_stall=(lambda stall: _explain(profile, stall)) if profile else describe_stall,
+    )
+
+
+def _explain(profile: Profile, stall: Stall) -> str:
+    waiting = (profile.src == stall.gpu) & (profile.after == stall.flag)
+    name = quoted(profile.flag_names[stall.flag])
+    text = f"waits for the flag {name} (line {profile.line[waiting][0]})"
+    setters = np.flatnonzero((profile.dst == stall.gpu) & (profile.flag == stall.flag))
+    if not len(setters):
+        return f"{text}, which no row sets on gpu{stall.gpu}"
+    gated = setters[profile.after[setters] != NO_FLAG]
+    if not len(gated):
+        return f"{text}, which its rows never raise above 0"
+    row = gated[0]
+    gate = quoted(profile.flag_names[profile.after[row]])
+    return f"{text}, which gpu{profile.src[row]} would set after {gate} (line {profile.line[row]})"

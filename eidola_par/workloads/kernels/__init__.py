@@ -1,0 +1,1 @@
+"""Kernels on detailed GPUs, and the eidolons beside them."""

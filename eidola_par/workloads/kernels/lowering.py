@@ -1,0 +1,150 @@
+"""From a kernel's scenario to grids for the detailed GPUs and tables for the eidolons."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from eidola_par._core.images import NONE, GpuModel, Ints, Stall
+from eidola_par.machine.topology import Isolation
+from eidola_par.scenario.gpu import LEVELS
+from eidola_par.scenario.kernels import WAITS, KernelSpec, OwnKernel
+from eidola_par.scenario.load import Scenario
+from eidola_par.scenario.units import PS_PER_S, time_or_cycles
+from eidola_par.workloads import write_table
+from eidola_par.workloads.bursts import choose_burst
+from eidola_par.workloads.expression import INDEX, Value
+from eidola_par.workloads.kernels.fused import ceil_div, fusable
+from eidola_par.workloads.kernels.own import LoadedKernel
+from eidola_par.workloads.kernels.peers import profiled_writes, rehearsed_writes
+from eidola_par.workloads.kernels.workgroup import Workgroup, trace
+from eidola_par.workloads.program import Grid, Program
+from eidola_par.workloads.workload import Setting, Workload, describe_stall
+
+# A burst loads its destination's memory all at once, so it must be small beside what that holds.
+_LARGEST_BURST = 2**17
+
+
+class _Kernels:
+    """The kernels that each GPU runs, whichever way they were given."""
+
+    def __init__(self, spec: KernelSpec, scenario: Scenario, burst_bytes: int) -> None:
+        self._spec, self._gpu, self._burst_bytes = spec, scenario.machine.gpu, burst_bytes
+        self._time = time_or_cycles(self._gpu.clock_hz)
+        self._programs: Callable[[Ints], Iterable[tuple[list[Program], Ints]]]
+        shape, machine = spec.shape, scenario.machine
+        if isinstance(shape, OwnKernel):
+            loaded = LoadedKernel(shape, spec.place, self._trace, machine.gpus, spec.workgroups)
+            self._programs = loaded.programs
+            self.name, self.is_symmetric, self.payload_bytes = f"kernel {shape.name}", False, 0
+        else:
+            operation = fusable(shape, spec, machine)
+            programs = [self._trace(kernel, INDEX) for kernel in operation.kernels(shape.fused)]
+            self._programs = lambda gpus: [([program], gpus) for program in programs]
+            self.name = f"{'fused' if shape.fused else 'unfused'} {operation.name}"
+            self.is_symmetric, self.payload_bytes = (
+                operation.is_symmetric,
+                operation.payload_bytes(),
+            )
+
+    def grids(self, gpus: Ints) -> list[Grid]:
+        spec, gpu = self._spec, self._gpu
+        resident = min(spec.occupancy, ceil_div(spec.workgroups, gpu.compute_units))
+        return [
+            Grid(
+                programs=programs,
+                gpus=runners,
+                workgroups=spec.workgroups,
+                occupancy=spec.occupancy,
+                window_bytes=max(gpu.line_bytes, gpu.in_flight_bytes // resident),
+            )
+            for programs, runners in self._programs(gpus)
+        ]
+
+    def _trace(self, kernel: Callable[[Workgroup], object], index: Value) -> Program:
+        count = self._spec.workgroups
+        return trace(kernel, index, count, burst_bytes=self._burst_bytes, time=self._time)
+
+
+def lower_kernel(spec: KernelSpec, setting: Setting) -> Workload:
+    scenario, team = setting.scenario, setting.team
+    # The roles must not change the burst, or a replayed profile would not repeat its run.
+    burst = choose_burst(
+        setting,
+        volume_bytes=2**62,
+        contended=setting.topology.isolation < Isolation.ALL,
+        chained=True,
+        most_bytes=_LARGEST_BURST,
+    )
+    model = _gpu_model(spec, scenario)
+    is_detailed = np.isin(setting.gpus, spec.detailed or setting.gpus)
+    kernels = team.together(lambda: _Kernels(spec, scenario, burst))
+    grids = team.together(lambda: kernels.grids(setting.gpus[is_detailed]))
+
+    warnings: Sequence[str] = ()
+    if spec.profile:
+        writes, warnings = profiled_writes(spec, setting)
+    else:
+        writes = team.together(
+            lambda: rehearsed_writes(
+                spec,
+                kernels.grids,
+                model,
+                setting.gpus[~is_detailed],
+                scenario.machine.gpus,
+                is_symmetric=kernels.is_symmetric,
+            )
+        )
+    delayed_ps = writes["time_ps"] + spec.peer_delay_ps * (writes["after"] == NONE)
+    roles = "all detailed" if spec.detailed is None else f"{len(spec.detailed):,} detailed"
+    return Workload(
+        launches=[*grids, *write_table.replay({**writes, "time_ps": delayed_ps}, burst)],
+        payload_bytes=kernels.payload_bytes
+        and kernels.payload_bytes * int(is_detailed.sum()) + write_table.payload_bytes(writes),
+        burst_bytes=burst,
+        description=f"{kernels.name}, {roles}",
+        gpu_model=model,
+        warnings=warnings,
+        uses_seed=bool(model.launch_jitter or model.compute_jitter),
+        uses_gpu_model=True,
+        describe_stall=lambda stall: _explain(spec, stall),
+    )
+
+
+def _gpu_model(spec: KernelSpec, scenario: Scenario) -> GpuModel:
+    machine, gpu = scenario.machine, scenario.machine.gpu
+
+    def cycles(time_ps: int) -> int:
+        return (time_ps * gpu.clock_hz + PS_PER_S // 2) // PS_PER_S
+
+    return GpuModel(
+        clock_hz=gpu.clock_hz,
+        compute_units=gpu.compute_units,
+        flops_per_cycle=gpu.flops_per_s * gpu.efficiency / gpu.compute_units / gpu.clock_hz,
+        memory_bytes=gpu.memory_bytes,
+        line_bytes=gpu.line_bytes,
+        latency=(max(1, cycles(gpu.l2.latency_ps)), max(1, cycles(gpu.hbm.latency_ps))),
+        bytes_per_cycle=(gpu.l2.bytes_per_s / gpu.clock_hz, gpu.hbm.bytes_per_s / gpu.clock_hz),
+        flag_level=LEVELS.index(gpu.flags_in),
+        launch=cycles(gpu.launch_ps),
+        launch_jitter=cycles(machine.launch_jitter_ps),
+        compute_jitter=machine.compute_jitter,
+        wait=WAITS.index(spec.wait),
+        explicit_polls=scenario.explicit_polls,
+        first_pause=max(1, cycles(spec.first_pause_ps)),
+        longest_pause=max(1, cycles(spec.longest_pause_ps)),
+        monitor_entries=gpu.monitor_entries,
+        monitor_wake=max(1, cycles(gpu.monitor_wake_ps)),
+    )
+
+
+def _explain(spec: KernelSpec, stall: Stall) -> str:
+    if spec.detailed is not None and stall.gpu not in spec.detailed:
+        return describe_stall(stall)
+    text = f"workgroup {stall.instance} {describe_stall(stall)}"
+    if stall.starved:
+        resident = spec.workgroups - stall.starved
+        text += (
+            f"; {stall.starved:,} more workgroups cannot start, because waiting ones fill the "
+            f"compute units (only {resident:,} have started)"
+        )
+    return text

@@ -1,0 +1,127 @@
+"""The writes of the eidolons beside detailed GPUs: from a profile, or from a rehearsal."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from eidola_par._core.engine import Engine
+from eidola_par._core.images import NONE, SIGNALLING, FabricImage, GpuModel, Ints, RunError
+from eidola_par.errors import InputError, quoted
+from eidola_par.limits import FLAG_BYTES, FLAGS
+from eidola_par.scenario.kernels import KernelSpec
+from eidola_par.traces.records import Profile
+from eidola_par.workloads import write_table
+from eidola_par.workloads.assembler import assemble
+from eidola_par.workloads.program import Grid
+from eidola_par.workloads.workload import Setting
+from eidola_par.workloads.write_table import COLUMNS, Writes
+
+_REHEARSED_AT_ONCE = 32  # GPUs: bounds the memory for writes that are then dropped
+
+
+def rehearsed_writes(
+    spec: KernelSpec,
+    grids: Callable[[Ints], Sequence[Grid]],
+    model: GpuModel,
+    eidolons: Ints,
+    machine_gpus: int,
+    *,
+    is_symmetric: bool,
+) -> Writes:
+    """What each eidolon would write to the detailed GPUs, if it ran the kernel and never waited.
+
+    If every GPU does the same, rotated, one rehearsal serves all.
+    """
+    detailed = np.array(spec.detailed)
+    model = replace(model, rehearses=True, launch_jitter=0, compute_jitter=0.0)
+
+    def rehearse(gpus: Ints) -> dict[str, Ints]:
+        image = assemble(grids(gpus), gpus, model)
+        engine = Engine(_unwired(gpus, machine_gpus), image, 0, keeps_log=True)
+        try:
+            engine.run_alone(lambda time_ps: None)
+        except RunError as error:
+            raise spec.place.error(str(error)) from None
+        log = engine.logged_writes()
+        return log | {"after": np.full_like(log["src"], NONE)}
+
+    parts = [{column: np.empty(0, np.int64) for column in COLUMNS}]
+    if is_symmetric and len(eidolons):
+        parts.append(_rotate(rehearse(np.zeros(1, np.int64)), eidolons, detailed, machine_gpus))
+    else:
+        for first in range(0, len(eidolons), _REHEARSED_AT_ONCE):
+            log = rehearse(eidolons[first : first + _REHEARSED_AT_ONCE])
+            kept = np.isin(log["dst"], detailed)
+            parts.append({column: log[column][kept] for column in COLUMNS})
+    return {column: np.concatenate([part[column] for part in parts]) for column in COLUMNS}
+
+
+def _unwired(gpus: Ints, machine_gpus: int) -> FabricImage:
+    return FabricImage(
+        machine_gpus=machine_gpus,
+        gpu_count=len(gpus),
+        components=gpus,
+        links=np.empty((0, 4), np.int64),
+        ports=np.empty((0, 4), np.int64),
+        routes=np.empty((0, 6), np.int64),
+        choices=np.empty(0, np.int64),
+        neighbours=(),
+    )
+
+
+def _rotate(log: Writes, eidolons: Ints, detailed: Ints, gpus: int) -> dict[str, Ints]:
+    """From GPU 0's writes to those of each eidolon to each detailed GPU."""
+    src, dst = np.repeat(eidolons, len(detailed)), np.tile(detailed, len(eidolons))
+    counts = np.bincount(log["dst"], minlength=gpus)
+    distance = (dst - src) % gpus
+    pair = np.repeat(np.arange(len(src)), counts[distance])
+    position = np.arange(len(pair)) - np.searchsorted(pair, pair)
+    firsts = np.cumsum(counts) - counts
+    rows = np.argsort(log["dst"], kind="stable")[firsts[distance[pair]] + position]
+    order = np.lexsort((rows, src[pair]))
+    pair, rows = pair[order], rows[order]
+    return {column: log[column][rows] for column in COLUMNS} | {"src": src[pair], "dst": dst[pair]}
+
+
+def profiled_writes(spec: KernelSpec, setting: Setting) -> tuple[Writes, Sequence[str]]:
+    """This rank's rows of the profile, and the warnings. Detailed GPUs' rows are left out."""
+    from eidola_par.traces.csv_profile import read_profile
+
+    machine, path = setting.scenario.machine, spec.profile
+    assert path is not None
+    warnings: list[str] = []
+
+    def read() -> Writes:
+        profile = read_profile(path, gpus=machine.gpus, clock_hz=machine.gpu.clock_hz)
+        warnings.extend(profile.warnings)
+        writes = write_table.writes_of(profile) | _numbered_flags(profile, path)
+        region = spec.flag_region
+        hits = (region.start <= profile.address) & (profile.address < region.stop)
+        hits &= writes["flag"] == NONE
+        if region and not hits.any():
+            warnings.append(f"workload.flag_region has no effect: no row of {path} writes to it")
+        flags = (profile.address - region.start) // FLAG_BYTES
+        writes["flag"] = np.where(hits, flags, writes["flag"])
+        writes["op"] = writes["op"] | SIGNALLING * (hits & (profile.size_bytes <= 2 * FLAG_BYTES))
+        write_table.check_flags(writes, profile.line, path)
+        kept = ~np.isin(profile.src, spec.detailed or ())
+        return {column: values[kept] for column, values in writes.items()}
+
+    writes = write_table.deal_out(setting.team.on_root(read), setting)
+    return writes, setting.team.from_root(lambda: warnings)
+
+
+def _numbered_flags(profile: Profile, path: Path) -> dict[str, Ints]:
+    for position, name in enumerate(profile.flag_names):
+        if not (name.isascii() and name.isdigit() and int(name) < FLAGS):
+            row = ((profile.flag == position) | (profile.after == position)).argmax()
+            raise InputError(
+                f"the flag {quoted(name)} is not one of the kernel's, which are numbers",
+                file=path,
+                place=f"line {profile.line[row]}",
+                fix=f"Write the number that the kernel waits on, from 0 to {FLAGS - 1:,}.",
+            )
+    numbers = np.array([*map(int, profile.flag_names), NONE])  # an empty cell takes the last
+    return {"flag": numbers[profile.flag], "after": numbers[profile.after]}
