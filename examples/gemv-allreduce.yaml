@@ -1,0 +1,14 @@
+# How many flag reads does a fused GEMV+AllReduce waste when its peers are 20 us late?
+#   eidola run examples/gemv-allreduce.yaml
+# Takes about 1 s. GPU 0 is detailed and the other three are eidolons, as in the Eidola paper.
+# See "memory reads" in the summary, and compare with --set workload.wait=monitor.
+version: 1
+machine:
+  topology: mi210x4
+workload:
+  kind: gemv_allreduce
+  m: 1024
+  k: 8192
+  detailed: [0]
+  peer_delay: 20 us
+  wait: spin
