@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.judge import Row, judge
 from benchmarks.measure import Measurement, measure
-from benchmarks.programs import BenchmarkError, Program, UnavailableError
+from benchmarks.programs import BenchmarkError, Eidola, Program, UnavailableError
 from benchmarks.rows import all_rows
 
 
@@ -64,8 +64,11 @@ def _print_programs(measured: Mapping[Program, Measurement]) -> None:
     lines = []
     for program, own in measured.items():
         each = ", ".join(f"{run.wall_s:.2f}" for run in own.runs)
-        lines.append((program.label, f"{own.wall_s:.2f}", each, f"{own.peak_mib:.0f}"))
-    _print_table(("Program", "Median (s)", "Runs (s)", "Peak (MiB)"), lines)
+        told = ("", "")
+        if isinstance(program, Eidola):
+            told = (f"{own.own_wall_s:.3f}", f"{own.runs[0].answer['events']:,}")
+        lines.append((program.label, f"{own.wall_s:.2f}", each, f"{own.peak_mib:.0f}", *told))
+    _print_table(("Program", "Median (s)", "Runs (s)", "Peak (MiB)", "wall_s", "Events"), lines)
 
 
 def _print_rows(

@@ -32,6 +32,11 @@ class Measurement:
         return statistics.median(run.wall_s for run in self.runs)
 
     @property
+    def own_wall_s(self) -> float:
+        """By eidola's own clock, which leaves out starting Python and MPI."""
+        return statistics.median(float(run.answer["wall_s"]) for run in self.runs)
+
+    @property
     def peak_mib(self) -> float:
         return max(run.peak_bytes for run in self.runs) / 2**20
 

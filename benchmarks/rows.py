@@ -17,11 +17,19 @@ def time_ratio(first: Measurement, second: Measurement) -> float:
     return first.wall_s / second.wall_s
 
 
+def own_time_ratio(first: Measurement, second: Measurement) -> float:
+    return first.own_wall_s / second.own_wall_s
+
+
 def all_rows(*, full_size: bool) -> list[Row]:
     gpus = 1024 if full_size else 64
+    yardstick = Peer("limit", (gpus, MESSAGE_BYTES))
+    return [*_traffic_rows(gpus, yardstick), *_kernel_rows(gpus, yardstick)]
+
+
+def _traffic_rows(gpus: int, yardstick: Peer) -> list[Row]:
     size = (f"machine.gpus={gpus}",)
     star = Eidola("all-to-all", size)
-    yardstick = Peer("limit", (gpus, MESSAGE_BYTES))
     return [
         Row(
             name="star-ns3",
@@ -51,6 +59,49 @@ def all_rows(*, full_size: bool) -> list[Row]:
             meaning="times faster than 1 rank",
             programs=(Eidola("leaf-spine", size), Eidola("leaf-spine", size, ranks=2)),
             figure=time_ratio,
+            same=("time_ps", "digest"),
+        ),
+    ]
+
+
+def _kernel_rows(gpus: int, yardstick: Peer) -> list[Row]:
+    smallest = Eidola("gemv-eidolons")  # M is 1,024, with 3 eidolons
+    detailed = Eidola("gemv-detailed", (f"machine.gpus={gpus}",))
+    quarter = (f"machine.gpus={max(64, gpus // 4)}",)  # two leaves at least
+    return [
+        Row(
+            name="gemv-matrix",
+            meaning="times as long for 24 times the rows",
+            programs=(Eidola("gemv-eidolons", ("workload.m=24576",)), smallest),
+            figure=own_time_ratio,
+            target=Target("at most", 24),
+        ),
+        Row(
+            name="gemv-eidolons",
+            meaning="times as long for 85 times the eidolons",
+            programs=(Eidola("gemv-eidolons", ("machine.gpus=256",)), smallest),
+            figure=own_time_ratio,
+            target=Target("under", 85),
+        ),
+        Row(
+            name="detailed-yardsticks",
+            meaning="yardsticks",
+            programs=(detailed, yardstick),
+            figure=time_ratio,
+            target=Target("at most", 30),
+        ),
+        Row(
+            name="detailed-memory",
+            meaning="MiB at the peak",
+            programs=(detailed,),
+            figure=lambda eidola: eidola.peak_mib,
+            target=Target("under", 2048),
+        ),
+        Row(
+            name="detailed-ranks",
+            meaning="times faster on 2 ranks than on 1",
+            programs=tuple(Eidola("gemv-detailed", quarter, ranks) for ranks in (1, 2, 4)),
+            figure=lambda one, two, four: time_ratio(one, two),
             same=("time_ps", "digest"),
         ),
     ]

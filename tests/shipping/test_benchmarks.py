@@ -8,6 +8,8 @@ import pytest
 from harness import ROOT, launcher
 from terminal import shell
 
+import eidola_par
+
 sys.path.append(str(ROOT))  # last, so that the checkout hides no installed package
 
 from benchmarks.judge import judge
@@ -20,6 +22,11 @@ ANSWER = {"time_ps": 7, "packet_hops": 3, "digest": "ab"}
 
 def took(*walls_s, mib=1, **answer):
     return Measurement([Run(wall_s, mib * 2**20, ANSWER | answer) for wall_s in walls_s])
+
+
+def took_inside(own_s):
+    """A process whose start-up would hide any ratio."""
+    return Measurement([Run(1000 + own_s, 2**20, ANSWER | {"wall_s": own_s})])
 
 
 def benchmarks(*arguments, **env):
@@ -42,6 +49,14 @@ def verdicts(done):
         ("star-memory", [took(1, mib=399)], "met"),
         ("star-memory", [took(1, mib=400)], "MISSED"),
         ("leaf-spine-2-ranks", [took(2), took(1, digest="cd")], "WRONG"),
+        ("gemv-matrix", [took_inside(24), took_inside(1)], "met"),
+        ("gemv-matrix", [took_inside(25), took_inside(1)], "MISSED"),
+        ("gemv-eidolons", [took_inside(84), took_inside(1)], "met"),
+        ("gemv-eidolons", [took_inside(85), took_inside(1)], "MISSED"),
+        ("detailed-yardsticks", [took(60), took(2)], "met"),
+        ("detailed-yardsticks", [took(61), took(2)], "MISSED"),
+        ("detailed-memory", [took(1, mib=2048)], "MISSED"),
+        ("detailed-ranks", [took(2), took(1), took(1, digest="cd")], "WRONG"),
     ],
 )
 def test_a_verdict_follows_the_target_and_the_answers(name, measurements, verdict):
@@ -57,6 +72,14 @@ def test_a_small_trial_agrees_with_the_yardstick_and_across_ranks():
     assert done.returncode == 0, done.stdout + done.stderr
     agreed = {name: text.endswith("same answer") for name, text in verdicts(done).items()}
     assert agreed == {"star-yardsticks": True, "leaf-spine-2-ranks": True}
+
+
+def test_the_kernel_rows_run_and_report_their_events():
+    done = benchmarks("--small", "--runs=1", "gemv-*", "detailed-memory")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert set(verdicts(done)) == {"gemv-matrix", "gemv-eidolons", "detailed-memory"}
+    events = eidola_par.run(ROOT / "benchmarks/scenarios/gemv-eidolons.yaml").events
+    assert f" {events:,} " in done.stdout
 
 
 @pytest.mark.parametrize(
