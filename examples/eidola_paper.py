@@ -77,7 +77,7 @@ def cost(
     what: str, x_label: str, xs: Sequence[int], points: Sequence[Overrides], quick: bool
 ) -> Figure:
     """Points take turns, so that a change in the computer's load falls on all of them."""
-    base = {"machine": STAR, "workload.peer_delay": "0 us"}
+    base = {"machine": STAR, "workload.peer_delay": "0 us", "workload.peer_writes": "needed"}
     rounds = [[run({**base, **p}).summary() for p in points] for _ in range(1 if quick else 9)]
     walls_ms = [1e3 * median(s["wall_s"] for s in own) for own in zip(*rounds, strict=True)]
     figure, left, right = two_panels(f"The cost of a simulation, as {what} grows")

@@ -10,3 +10,4 @@ workload:
   m: 1024
   k: 8192
   detailed: [0]
+  peer_writes: needed

@@ -38,6 +38,7 @@ class GpuModel:
     flops_per_cycle: float  # of one compute unit
     memory_bytes: int
     line_bytes: int
+    in_flight_bytes: int  # for each compute unit, shared by its workgroups
     latency: tuple[int, int]  # at least 1
     bytes_per_cycle: tuple[float, float]  # L2's is the greater
     flag_level: int
@@ -61,7 +62,7 @@ class ProgramImage:
     terms: Ints  # operator, left, right, extent
     tables: Ints
     instances: Ints  # local GPU, first operation, index
-    kernels: Ints  # by GPU, in order: local GPU, first instance, workgroups, occupancy, window
+    kernels: Ints  # by GPU, in order: local GPU, first instance, workgroups, occupancy
     model: GpuModel | None  # None if there is no kernel
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 import numpy as np
 
 from eidola_par._core.engine import Engine
-from eidola_par._core.images import Ints, RunError
+from eidola_par._core.images import Ints, RunError, Stall
 from eidola_par.errors import DeadlockError, InputError
 from eidola_par.machine.generators import build_topology
 from eidola_par.machine.topology import Topology
@@ -119,21 +119,29 @@ class Simulation:
         return self._engine.retired_workgroups / self._workgroups if self._workgroups else 1.0
 
     def _refuse_deadlock(self, time_ps: int) -> None:
-        own = sorted(self._engine.stalls())
-        count = sum(self._team.allgather(len(own)))
+        # One line for those on a GPU who want the same. A flag that was never written is
+        # likelier the cause than one that is on its way up.
+        alike: dict[tuple[bool, int, int, int], list[Stall]] = {}
+        for stall in sorted(self._engine.stalls()):
+            key = stall.value != 0, stall.gpu, stall.flag, stall.target
+            alike.setdefault(key, []).append(stall)
+        own = sorted((key, stalls[0], len(stalls)) for key, stalls in alike.items())
+        count = sum(self._team.allgather(sum(map(len, alike.values()))))
         if count == 0:
             return
-        shown = sorted(stall for part in self._team.gather(own[:_STALLS_SHOWN]) for stall in part)
+        parts = self._team.gather(own[:_STALLS_SHOWN])
+        shown = sorted(line for part in parts for line in part)[:_STALLS_SHOWN]
 
         def explain() -> str:
             lines = [
                 f"{self._scenario.source}: deadlock at {TIME.show(time_ps)} ({time_ps:,} ps): "
                 "nothing is left to happen, but"
             ]
-            for stall in shown[:_STALLS_SHOWN]:
-                lines.append(f"gpu{stall.gpu} {self._workload.describe_stall(stall)}")
-            if count > _STALLS_SHOWN:
-                lines.append(f"and {count - _STALLS_SHOWN:,} more wait")
+            for _, stall, number in shown:
+                others = f" ({number:,} on this GPU wait for the same)" * (number > 1)
+                lines.append(f"gpu{stall.gpu} {self._workload.describe_stall(stall)}{others}")
+            if left := count - sum(number for _, _, number in shown):
+                lines.append(f"and {left:,} more wait")
             return "\n  ".join(lines)
 
         raise DeadlockError(self._team.from_root(explain))

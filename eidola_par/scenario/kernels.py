@@ -70,6 +70,7 @@ class KernelSpec:
     longest_pause_ps: int
     detailed: tuple[int, ...] | None  # rising; None for all
     peer_delay_ps: int
+    peer_writes: str | None  # "needed" or "all"; None if the user did not choose
     profile: Path | None  # what the eidolons replay
     flag_region: range  # the addresses in that profile that are flags
     place: Place  # of the kernel's name
@@ -77,7 +78,7 @@ class KernelSpec:
 
 _COMMON_KEYS = (
     *("workgroups", "threads", "shared_memory", "registers", "wait", "backoff"),
-    *("detailed", "peer_delay", "profile", "flag_region"),
+    *("detailed", "peer_delay", "peer_writes", "profile", "flag_region"),
 )
 
 
@@ -170,12 +171,17 @@ def read_kernel(section: Section, machine: MachineSpec) -> KernelSpec:
         raise section.place("backoff").error(f"does not apply to wait: {wait}")
 
     peer_delay_ps = section.quantity("peer_delay", time, 0, 1000 * PS_PER_S, "0 us")
-    for key in ("peer_delay" * (peer_delay_ps > 0), "profile"):
+    for key in ("peer_delay" * (peer_delay_ps > 0), "peer_writes", "profile"):
         if detailed is None and key in section:
             raise section.place(key).error(
                 "applies to eidolons, but every GPU is detailed",
                 f"Pass --set workload.{key}=null, or list fewer GPUs in workload.detailed.",
             )
+    peer_writes = None
+    if "peer_writes" in section:
+        if "profile" in section:
+            raise section.place("peer_writes").error("does not apply beside a profile")
+        peer_writes = section.choice("peer_writes", ("needed", "all"))
     return KernelSpec(
         shape=shape,
         workgroups=workgroups,
@@ -185,6 +191,7 @@ def read_kernel(section: Section, machine: MachineSpec) -> KernelSpec:
         longest_pause_ps=longest_pause_ps,
         detailed=detailed,
         peer_delay_ps=peer_delay_ps,
+        peer_writes=peer_writes,
         profile=section.path("profile") if "profile" in section else None,
         flag_region=_read_flag_region(section),
         place=section.place("kernel" if kind == "kernel" else "kind"),

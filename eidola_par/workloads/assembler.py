@@ -29,7 +29,7 @@ def assemble(
             operations.extend([opcode, *numbers, *[0] * (_ARGUMENTS - len(numbers))])
         return first
 
-    instances, kernels, count = [np.empty((0, 3), np.int64)], [np.empty((0, 5), np.int64)], 0
+    instances, kernels, count = [np.empty((0, 3), np.int64)], [np.empty((0, 4), np.int64)], 0
     for launch in launches:
         gpus = np.searchsorted(local_gpus, launch.gpus)
         if isinstance(launch, Launch):
@@ -39,7 +39,7 @@ def assemble(
             size, firsts = launch.workgroups, [place(program) for program in launch.programs]
             instances.append(_rows(gpus[:, None], firsts, np.arange(size)))
             starts = count + size * np.arange(len(gpus))
-            kernels.append(_rows(gpus, starts, size, launch.occupancy, launch.window_bytes))
+            kernels.append(_rows(gpus, starts, size, launch.occupancy))
         count += len(instances[-1])
     all_kernels = np.concatenate(kernels)
     return ProgramImage(
@@ -49,6 +49,14 @@ def assemble(
         instances=np.concatenate(instances),
         kernels=all_kernels[np.argsort(all_kernels[:, 0], kind="stable")],
         model=model,
+    )
+
+
+def are_equal(*programs: Program) -> bool:
+    nobody = np.empty(0, np.int64)
+    images = (assemble([Launch(program, nobody)], nobody) for program in programs)
+    return (
+        len({(i.operations.tobytes(), i.terms.tobytes(), i.tables.tobytes()) for i in images}) < 2
     )
 
 

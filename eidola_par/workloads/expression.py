@@ -5,7 +5,7 @@ They let one short program serve every GPU and every turn of a loop.
 
 from dataclasses import dataclass, field
 from operator import index
-from typing import NoReturn
+from typing import ClassVar, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,6 +27,7 @@ class Expression:
     table: Ints | None = None
     turns: frozenset[int] = field(init=False)  # the identities of the loop counters in it
     steps: int = field(init=False)  # that the core takes to work it out
+    refusals: ClassVar[int] = 0  # so far: a user's kernel may catch one, and carry on wrongly
 
     def __post_init__(self) -> None:
         turns, steps = frozenset([id(self)] * (self.operator == Operator.COUNTER)), 1
@@ -74,6 +75,7 @@ class Expression:
         return 0 - self
 
     def _refuse(self, *_: object) -> NoReturn:
+        Expression.refusals += 1
         raise TypeError(
             "a loop's turn is known only while the kernel runs, so it takes + - * // % alone; "
             "for more, use Python's own for"

@@ -131,4 +131,3 @@ class Grid:
     gpus: Ints  # of this rank
     workgroups: int  # on each; INDEX counts them
     occupancy: int  # the most on a compute unit
-    window_bytes: int  # that each keeps in flight to memory

@@ -168,3 +168,10 @@ def test_jitter_is_uniform_within_its_bounds_and_follows_the_seed():
 def test_a_detailed_gpu_cannot_run_past_its_limit():
     with pytest.raises(InputError, match=r"limit of 2\*\*42 cycles"):
         run_kernel(lambda wg, gpu, n_gpus: wg.compute("5000 s"))
+
+
+def test_only_workgroups_on_one_compute_unit_share_its_window():
+    fast = {"machine.gpu.hbm.bandwidth": "900 GB/s"}
+    results = run_kernel(lambda wg, gpu, n_gpus: wg.read(100_000), fast, workgroups=5)
+    windows = [20, 10, 10, 10, 20]  # the first and the last share a unit's 10 kB
+    assert workgroups(results)["end_ps"] == [count * HBM_NS * NS for count in windows]

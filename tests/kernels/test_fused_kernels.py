@@ -97,7 +97,7 @@ def test_uneven_shapes_lose_no_byte_and_phases_add_up(workload, is_fused, gpus):
 @pytest.mark.parametrize("workload", UNEVEN)
 def test_eidolons_send_the_detailed_gpus_what_detailed_peers_would(workload):
     mixed, full = (
-        eidola_par.run(scenario(workload | {"detailed": detailed}, gpus=5))
+        eidola_par.run(scenario(workload | {"detailed": detailed}, "full-mesh", 5))
         for detailed in ([3, 1], "all")
     )
     assert (mixed.traffic_matrix()[:, [1, 3]] == full.traffic_matrix()[:, [1, 3]]).all()
@@ -106,7 +106,7 @@ def test_eidolons_send_the_detailed_gpus_what_detailed_peers_would(workload):
 
 @pytest.mark.parametrize("workload", [GEMV, GEMM, EMBEDDING])
 def test_one_rotated_rehearsal_equals_a_rehearsal_of_each_eidolon(workload, monkeypatch):
-    source = scenario(workload | {"detailed": [2, 5]}, gpus=8)
+    source = scenario(workload | {"detailed": [2, 5], "peer_writes": "all"}, gpus=8)
     rotated = eidola_par.run(source)
     original = fused.Fusable.__init__
 

@@ -61,7 +61,7 @@ def test_a_kernel_can_use_its_gpu_and_index_as_plain_numbers(is_two):
     assert np.flatnonzero(table["end_ps"]).tolist() == [2 * 4 + 2]
 
 
-def test_a_kernel_that_needs_no_plain_number_is_called_once():
+def test_a_kernel_that_needs_no_plain_number_is_called_twice_in_all():
     calls = []
 
     def kernel(wg, gpu, n_gpus):
@@ -70,7 +70,7 @@ def test_a_kernel_that_needs_no_plain_number_is_called_once():
             wg.put((gpu + turn + 1) % n_gpus, np.int64(10) * (wg.index + 1))
 
     assert run_kernel(kernel, gpus=9, workgroups=3).payload_bytes == 9 * 8 * (10 + 20 + 30)
-    assert len(calls) == 1
+    assert len(calls) == 2
 
 
 @pytest.mark.parametrize(
@@ -161,3 +161,49 @@ def test_an_eidolon_can_answer_the_kernel(tmp_path):
 def test_a_faulty_row_is_refused_with_its_line(tmp_path, row, cause):
     with pytest.raises(InputError, match=cause):
         beside(tmp_path, [(0, 1, 0, 8, *row)], "time_us,src,dst,bytes,op,flag,value,address")
+
+
+def test_a_kernel_that_differs_from_call_to_call_is_refused():
+    calls = iter(range(1, 99))
+    with pytest.raises(InputError, match="did something else when it was called again"):
+        run_kernel(lambda wg, gpu, n_gpus: wg.read(next(calls)))
+
+
+def test_a_kernel_that_catches_every_error_still_gets_its_gpu():
+    def kernel(wg, gpu, n_gpus):
+        try:
+            size = [100, 300][gpu]
+        except Exception:
+            size = 7
+        wg.put(1 - gpu, size)
+
+    assert run_kernel(kernel).table("gpus")["sent_bytes"].tolist() == [100, 300]
+
+
+def test_two_last_of_blocks_count_apart():
+    def kernel(wg, gpu, n_gpus):
+        with wg.last_of(wg.count):
+            wg.put(1 - gpu, 1)
+        with wg.last_of(wg.count):
+            wg.put(1 - gpu, 1_000)
+
+    assert run_kernel(kernel, workgroups=2).payload_bytes == 2 * 1_001
+
+
+def test_a_loop_in_which_no_time_passes_is_stopped():
+    def kernel(wg, gpu, n_gpus):
+        with wg.loop(10**15):
+            pass
+
+    with pytest.raises(InputError, match="with no time passing"):
+        run_kernel(kernel)
+
+
+def test_eidolons_write_to_each_other_on_request():
+    def kernel(wg, gpu, n_gpus):
+        wg.put((gpu + 1) % n_gpus, 1_000)
+
+    keys = {"gpus": 4, "topology": "star", "detailed": [0]}
+    with pytest.warns(UserWarning, match="writes to each other are left out"):
+        assert run_kernel(kernel, **keys).payload_bytes == 2_000
+    assert run_kernel(kernel, peer_writes="all", **keys).payload_bytes == 4_000

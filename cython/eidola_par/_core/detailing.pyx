@@ -12,6 +12,7 @@ from eidola_par._core.hardware cimport (
     Device,
     Kernel,
     Model,
+    Unit,
     Workgroup,
 )
 from eidola_par._core.memory cimport free_memory, init_memory
@@ -38,7 +39,6 @@ cdef build_devices(Sim* sim, model, const int64_t[:, :] kernels):
             first=kernels[i, 1],
             workgroups=kernels[i, 2],
             occupancy=kernels[i, 3],
-            window_bytes=kernels[i, 4],
         )
         if gpu.device == NULL:
             _add_device(sim, gpu, &sim.kernels[i])
@@ -55,7 +55,7 @@ cdef build_devices(Sim* sim, model, const int64_t[:, :] kernels):
 
 cdef _add_device(Sim* sim, Gpu* gpu, const Kernel* kernels):
     gpu.device = <Device*>allocate(1, sizeof(Device))
-    gpu.device.unit_free_at = <int64_t*>allocate(sim.model.compute_units, sizeof(int64_t))
+    gpu.device.units = <Unit*>allocate(sim.model.compute_units, sizeof(Unit))
     gpu.device.kernels = kernels
     gpu.device.timer_cycle = NEVER
     gpu.device.salt = mix(sim.routers[gpu.lane].salt, 1)
@@ -70,6 +70,7 @@ cdef _read_model(Model* into, model):
     into.flops_per_cycle = model.flops_per_cycle
     into.memory_bytes = model.memory_bytes
     into.line_bytes = model.line_bytes
+    into.in_flight_bytes = model.in_flight_bytes
     into.latency[L2], into.latency[HBM] = model.latency
     into.bytes_per_cycle[L2], into.bytes_per_cycle[HBM] = model.bytes_per_cycle
     into.flag_level = model.flag_level
@@ -90,7 +91,7 @@ cdef void free_devices(Sim* sim) noexcept:
     for i in range(sim.gpu_count):
         if sim.gpus[i].device != NULL:
             free_memory(&sim.gpus[i].device.memory)
-            free(sim.gpus[i].device.unit_free_at)
+            free(sim.gpus[i].device.units)
             free(sim.gpus[i].device)
     free(sim.kernels)
     free(sim.workgroups)

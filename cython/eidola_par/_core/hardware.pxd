@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 cdef enum:
     TICK_BITS = 20  # a tick is a cycle's fraction, so that rounding under load never adds up
-    CYCLE_BITS = 42  # as limits.MAX_CYCLES: ticks fit in 62 bits
+    CYCLE_BITS = 42  # so that ticks fit in 62 bits
 
 cdef enum:  # the levels of `Memory`
     L2, HBM
@@ -27,6 +27,7 @@ cdef struct Model:  # shared by all detailed GPUs; images.GpuModel explains the 
     double flops_per_cycle
     int64_t memory_bytes
     int64_t line_bytes
+    int64_t in_flight_bytes
     int64_t latency[2]
     double bytes_per_cycle[2]
     int flag_level
@@ -65,7 +66,6 @@ cdef struct Kernel:
     int64_t first  # instance
     int64_t workgroups
     int64_t occupancy  # workgroups on a compute unit
-    int64_t window_bytes  # that each keeps in flight
 
 cdef struct Workgroup:
     int64_t kernel  # its position among the GPU's
@@ -91,6 +91,10 @@ cdef struct Workgroup:
     int64_t poll_origin  # when the last failed poll ended, on the poll clock
     double poll_slowdown  # of memory then
 
+cdef struct Unit:  # a compute unit
+    int64_t free_at  # when its queue of arithmetic ends
+    int64_t residents  # workgroups
+
 cdef struct Device:
     Memory memory
     int64_t live  # accesses that can resume a workgroup
@@ -101,5 +105,5 @@ cdef struct Device:
     int64_t kernel  # the one that runs
     int64_t dispatched  # of its workgroups
     int64_t running
-    int64_t* unit_free_at  # for each compute unit, when its queue of arithmetic ends
+    Unit* units
     uint64_t salt

@@ -26,6 +26,9 @@ from eidola_par._core.workgroups cimport (
 
 LOOP_DEPTH_LIMIT = MAX_LOOP_DEPTH
 
+cdef enum:
+    MAX_TURNS_AT_ONCE = 1 << 26  # nothing can interrupt an instant
+
 
 cdef int resume(Sim* sim, Instance* instance, int64_t now) except -1 nogil:
     """Run a program until it has to wait, or ends."""
@@ -41,7 +44,7 @@ cdef int resume(Sim* sim, Instance* instance, int64_t now) except -1 nogil:
 cdef int _run(Sim* sim, Instance* instance, int64_t now, int64_t cycle) except -1 nogil:
     cdef Operation* operation
     cdef const int64_t* arguments
-    cdef int64_t until, depth
+    cdef int64_t until, depth, turns = 0
     cdef bint is_detailed = instance.workgroup != NULL
     while True:
         operation = instance.next
@@ -74,6 +77,9 @@ cdef int _run(Sim* sim, Instance* instance, int64_t now, int64_t cycle) except -
             instance.counters[depth] += 1
             if instance.counters[depth] < instance.counts[depth]:
                 instance.next -= arguments[1]
+                turns += 1
+                if turns == MAX_TURNS_AT_ONCE:
+                    fail("gpu{} loops {} times with no time passing", instance.gpu.id, turns, 0)
         elif operation.opcode == ACCESS_MEMORY:
             if access(
                 sim, instance, arguments[0], evaluate(sim, instance, arguments[1]), arguments[2],

@@ -26,6 +26,7 @@ from eidola_par._core.state cimport Outbox, Sim
 from eidola_par._core.support cimport NEVER, resize
 
 from array import array
+from sys import stderr
 from time import perf_counter
 
 from mpi4py import MPI
@@ -101,7 +102,11 @@ cdef class Synchronizer:
                 mine[HEALTHY] = self.failure is None
                 mine[PROGRESS] = int(progress() * DONE)
                 reduction = self.comm.Iallreduce(mine, agreed, MPI.MIN)
-            self._exchange()
+            try:
+                self._exchange()
+            except MemoryError:  # with no room for a batch, this rank cannot keep in step
+                print(f"error: rank {self.comm.rank} ran out of memory", file=stderr, flush=True)
+                self.comm.Abort(2)
             self.rounds += 1
             if self.rounds != reduce_at + 2:  # a reduction has a round to complete unwatched
                 continue
@@ -182,7 +187,10 @@ cdef class Synchronizer:
                     f"{self.inbox[i].time} ps, though all before {self.safe} ps was safe"
                 )
         neighbour.promise = self.inbox[0].time
-        receive(&self.engine.sim, self.inbox + 1, count - 1)
+        try:
+            receive(&self.engine.sim, self.inbox + 1, count - 1)
+        except (RunError, MemoryError) as error:
+            self.failure = error
 
     cdef _message(self, Event* events, int64_t count):
         view = PyMemoryView_FromMemory(<char*>events, count * sizeof(Event), PyBUF_WRITE)

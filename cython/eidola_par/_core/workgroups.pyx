@@ -41,6 +41,7 @@ cdef int retire(Sim* sim, Instance* instance, int64_t cycle, int64_t now) except
     cdef Device* device = instance.gpu.device
     instance.workgroup.end_ps = now
     device.running -= 1
+    device.units[instance.workgroup.compute_unit].residents -= 1
     sim.retired += 1
     if device.dispatched < device.kernels[device.kernel].workgroups:
         return _dispatch(sim, instance.gpu, instance.workgroup.compute_unit, now)
@@ -56,6 +57,7 @@ cdef int _dispatch(Sim* sim, Gpu* gpu, int64_t compute_unit, int64_t time) excep
     cdef Workgroup* workgroup = sim.instances[number].workgroup
     device.dispatched += 1
     device.running += 1
+    device.units[compute_unit].residents += 1
     workgroup.compute_unit = compute_unit
     workgroup.start_ps = workgroup.phase_began_ps = time
     workgroup.spare_ticks = 1 << (TICK_BITS - 1)  # so cycles are rounded to the nearest
@@ -78,7 +80,7 @@ cdef int begin_flops(
 ) except -1 nogil:
     """Queue arithmetic on the workgroup's compute unit, which serves one at a time."""
     cdef Workgroup* workgroup = instance.workgroup
-    cdef int64_t* free_at = &instance.gpu.device.unit_free_at[workgroup.compute_unit]
+    cdef int64_t* free_at = &instance.gpu.device.units[workgroup.compute_unit].free_at
     cdef int64_t cycles = _whole_cycles(sim, instance, flops / sim.model.flops_per_cycle)
     workgroup.arithmetic_began_ps = now
     workgroup.arithmetic_ends = cycle
@@ -156,7 +158,8 @@ cdef inline int _stream(
 ) except -1 nogil:
     cdef Device* device = instance.gpu.device
     cdef Level* level = &device.memory.levels[number]
-    cdef int64_t window = min(size, device.kernels[device.kernel].window_bytes)
+    cdef int64_t sharers = device.units[instance.workgroup.compute_unit].residents
+    cdef int64_t window = min(size, max(sim.model.line_bytes, sim.model.in_flight_bytes // sharers))
     cdef double cycles = sim.model.latency[number] * (<double>size / window)
     checked_cycle(cycle + cycles)
     instance.workgroup.phase = ACCESSING

@@ -1,6 +1,6 @@
 """From a kernel's scenario to grids for the detailed GPUs and tables for the eidolons."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from eidola_par.scenario.units import PS_PER_S, time_or_cycles
 from eidola_par.workloads import write_table
 from eidola_par.workloads.bursts import choose_burst
 from eidola_par.workloads.expression import INDEX, Value
-from eidola_par.workloads.kernels.fused import ceil_div, fusable
+from eidola_par.workloads.kernels.fused import fusable
 from eidola_par.workloads.kernels.own import LoadedKernel
 from eidola_par.workloads.kernels.peers import profiled_writes, rehearsed_writes
 from eidola_par.workloads.kernels.workgroup import Workgroup, trace
@@ -28,8 +28,8 @@ class _Kernels:
     """The kernels that each GPU runs, whichever way they were given."""
 
     def __init__(self, spec: KernelSpec, scenario: Scenario, burst_bytes: int) -> None:
-        self._spec, self._gpu, self._burst_bytes = spec, scenario.machine.gpu, burst_bytes
-        self._time = time_or_cycles(self._gpu.clock_hz)
+        self._spec, self._burst_bytes = spec, burst_bytes
+        self._time = time_or_cycles(scenario.machine.gpu.clock_hz)
         self._programs: Callable[[Ints], Iterable[tuple[list[Program], Ints]]]
         shape, machine = spec.shape, scenario.machine
         if isinstance(shape, OwnKernel):
@@ -47,17 +47,10 @@ class _Kernels:
             )
 
     def grids(self, gpus: Ints) -> list[Grid]:
-        spec, gpu = self._spec, self._gpu
-        resident = min(spec.occupancy, ceil_div(spec.workgroups, gpu.compute_units))
+        spec = self._spec
         return [
-            Grid(
-                programs=programs,
-                gpus=runners,
-                workgroups=spec.workgroups,
-                occupancy=spec.occupancy,
-                window_bytes=max(gpu.line_bytes, gpu.in_flight_bytes // resident),
-            )
-            for programs, runners in self._programs(gpus)
+            Grid(programs=each, gpus=runners, workgroups=spec.workgroups, occupancy=spec.occupancy)
+            for each, runners in self._programs(gpus)
         ]
 
     def _trace(self, kernel: Callable[[Workgroup], object], index: Value) -> Program:
@@ -103,11 +96,28 @@ def lower_kernel(spec: KernelSpec, setting: Setting) -> Workload:
         burst_bytes=burst,
         description=f"{kernels.name}, {roles}",
         gpu_model=model,
-        warnings=warnings,
+        warnings=[*warnings, *_cautions(spec, model, setting)],
         uses_seed=bool(model.launch_jitter or model.compute_jitter),
         uses_gpu_model=True,
         describe_stall=lambda stall: _explain(spec, stall),
     )
+
+
+def _cautions(spec: KernelSpec, model: GpuModel, setting: Setting) -> Iterator[str]:
+    eidolons = setting.topology.gpus - len(spec.detailed) if spec.detailed else 0
+    can_meet = eidolons > 1 and setting.topology.isolation < Isolation.ALL
+    if can_meet and spec.peer_writes is None and not spec.profile:
+        yield (
+            "the eidolons' writes to each other are left out, so they load no link; "
+            "set workload.peer_writes to all, or to needed to accept this"
+        )
+    pollers = min(spec.workgroups, spec.occupancy * model.compute_units)
+    room = model.bytes_per_cycle[model.flag_level] * model.latency[model.flag_level]
+    if spec.wait == "backoff" and not model.explicit_polls and pollers * model.line_bytes > room:
+        yield (
+            f"{pollers:,} workgroups that back off in step can fill memory, which counted polls "
+            "miss; set simulation.polls to explicit"
+        )
 
 
 def _gpu_model(spec: KernelSpec, scenario: Scenario) -> GpuModel:
@@ -122,6 +132,7 @@ def _gpu_model(spec: KernelSpec, scenario: Scenario) -> GpuModel:
         flops_per_cycle=gpu.flops_per_s * gpu.efficiency / gpu.compute_units / gpu.clock_hz,
         memory_bytes=gpu.memory_bytes,
         line_bytes=gpu.line_bytes,
+        in_flight_bytes=gpu.in_flight_bytes,
         latency=(max(1, cycles(gpu.l2.latency_ps)), max(1, cycles(gpu.hbm.latency_ps))),
         bytes_per_cycle=(gpu.l2.bytes_per_s / gpu.clock_hz, gpu.hbm.bytes_per_s / gpu.clock_hz),
         flag_level=LEVELS.index(gpu.flags_in),

@@ -11,7 +11,8 @@ from eidola_par._core.images import Ints
 from eidola_par.errors import InputError, quoted, suggestion
 from eidola_par.scenario.document import Place
 from eidola_par.scenario.kernels import OwnKernel
-from eidola_par.workloads.expression import GPU, INDEX, Value
+from eidola_par.workloads.assembler import are_equal
+from eidola_par.workloads.expression import GPU, INDEX, Expression, Value
 from eidola_par.workloads.kernels.workgroup import Workgroup
 from eidola_par.workloads.program import Program
 
@@ -38,16 +39,31 @@ class LoadedKernel:
         kernel that needs their values, as in ``if gpu == 0``, fails then, and is called with them.
         """
         if shared := self._attempt(GPU):
+            self._check_repeats(shared, GPU, INDEX)
             yield [shared], gpus
             return
         for position, gpu in enumerate(gpus.tolist()):
             program = self._attempt(gpu)
-            yield [program] if program else self._for_each(gpu), gpus[position : position + 1]
+            programs = [program] if program else self._for_each(gpu)
+            self._check_repeats(programs[0], gpu, INDEX if program else 0)
+            yield programs, gpus[position : position + 1]
 
     def _attempt(self, gpu: Value) -> Program | None:
+        refusals = Expression.refusals
         with suppress(InputError), self._users_code(""):
-            return self._call(gpu, INDEX)
+            program = self._call(gpu, INDEX)
+            return program if Expression.refusals == refusals else None
         return None
+
+    def _check_repeats(self, program: Program, gpu: Value, index: Value) -> None:
+        """Each rank makes its own calls, so they must not depend on the calls before."""
+        with self._users_code(""):
+            again = self._call(gpu, index)
+        if not are_equal(program, again):
+            raise self._place.error(
+                "the kernel did something else when it was called again with the same arguments",
+                'Keep no state between calls, and draw from random.Random(f"{gpu} {wg.index}").',
+            )
 
     def _for_each(self, gpu: int) -> list[Program]:
         programs, operations = [], 0

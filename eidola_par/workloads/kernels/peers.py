@@ -30,11 +30,11 @@ def rehearsed_writes(
     *,
     is_symmetric: bool,
 ) -> Writes:
-    """What each eidolon would write to the detailed GPUs, if it ran the kernel and never waited.
+    """What each eidolon would write, if it ran the kernel and never waited.
 
     If every GPU does the same, rotated, one rehearsal serves all.
     """
-    detailed = np.array(spec.detailed)
+    heard = np.arange(machine_gpus) if spec.peer_writes == "all" else np.array(spec.detailed)
     model = replace(model, rehearses=True, launch_jitter=0, compute_jitter=0.0)
 
     def rehearse(gpus: Ints) -> dict[str, Ints]:
@@ -49,11 +49,11 @@ def rehearsed_writes(
 
     parts = [{column: np.empty(0, np.int64) for column in COLUMNS}]
     if is_symmetric and len(eidolons):
-        parts.append(_rotate(rehearse(np.zeros(1, np.int64)), eidolons, detailed, machine_gpus))
+        parts.append(_rotate(rehearse(np.zeros(1, np.int64)), eidolons, heard, machine_gpus))
     else:
         for first in range(0, len(eidolons), _REHEARSED_AT_ONCE):
             log = rehearse(eidolons[first : first + _REHEARSED_AT_ONCE])
-            kept = np.isin(log["dst"], detailed)
+            kept = np.isin(log["dst"], heard)
             parts.append({column: log[column][kept] for column in COLUMNS})
     return {column: np.concatenate([part[column] for part in parts]) for column in COLUMNS}
 
@@ -71,9 +71,9 @@ def _unwired(gpus: Ints, machine_gpus: int) -> FabricImage:
     )
 
 
-def _rotate(log: Writes, eidolons: Ints, detailed: Ints, gpus: int) -> dict[str, Ints]:
-    """From GPU 0's writes to those of each eidolon to each detailed GPU."""
-    src, dst = np.repeat(eidolons, len(detailed)), np.tile(detailed, len(eidolons))
+def _rotate(log: Writes, eidolons: Ints, heard: Ints, gpus: int) -> dict[str, Ints]:
+    """From GPU 0's writes to those of each eidolon to each GPU in `heard`."""
+    src, dst = np.repeat(eidolons, len(heard)), np.tile(heard, len(eidolons))
     counts = np.bincount(log["dst"], minlength=gpus)
     distance = (dst - src) % gpus
     pair = np.repeat(np.arange(len(src)), counts[distance])
@@ -102,6 +102,11 @@ def profiled_writes(spec: KernelSpec, setting: Setting) -> tuple[Writes, Sequenc
         hits &= writes["flag"] == NONE
         if region and not hits.any():
             warnings.append(f"workload.flag_region has no effect: no row of {path} writes to it")
+        if (wide := hits & (profile.size_bytes > 2 * FLAG_BYTES)).any():
+            warnings.append(
+                f"{path}, line {profile.line[wide.argmax()]}: a write that covers several flags "
+                "sets only the first; give each flag a row"
+            )
         flags = (profile.address - region.start) // FLAG_BYTES
         writes["flag"] = np.where(hits, flags, writes["flag"])
         writes["op"] = writes["op"] | SIGNALLING * (hits & (profile.size_bytes <= 2 * FLAG_BYTES))

@@ -1,12 +1,15 @@
 """What a kernel is written with."""
 
 import operator
+import sys
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TypeVar
 
 from eidola_par._core.images import NONE
 from eidola_par.errors import suggestion
+from eidola_par.limits import FLAGS
 from eidola_par.scenario.gpu import LEVELS
 from eidola_par.scenario.units import SIZE, Dimension, UnitError
 from eidola_par.workloads.expression import LARGEST, Expression, Value, minimum
@@ -105,8 +108,15 @@ class Workgroup:
         """Repeat a block, as ``with wg.loop(n) as turn``. Unlike ``for``, it is stored once."""
         return self._block("loop", self._open().loop(self._whole(count, "the count", signed=True)))
 
-    def last_of(self, count: Value, counter: Value = 0) -> AbstractContextManager[None]:
-        """Add 1 to a counter of this GPU. Only the last of `count` workgroups runs the block."""
+    def last_of(self, count: Value, counter: Value | None = None) -> AbstractContextManager[None]:
+        """Add 1 to a counter of this GPU. Only the last of `count` workgroups runs the block.
+
+        Unless it names a counter, each such line in the source has one of its own.
+        """
+        if counter is None:
+            caller = sys._getframe(1)
+            site = f"{caller.f_code.co_qualname} {caller.f_lineno}".encode()
+            counter = FLAGS - 1 - zlib.crc32(site) % (FLAGS // 2)
         block = self._open().last_of(
             self._whole(count, "the count"), self._whole(counter, "the counter")
         )
