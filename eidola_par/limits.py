@@ -9,3 +9,4 @@ MAX_TOTAL = 2**63 - 1  # of a run's bytes or packet hops: results are int64
 MAX_ADDRESS = 2**62
 FLAGS = 2**28  # on each GPU
 FLAG_BYTES = 4
+SIGNAL_BYTES = 8  # on the wire

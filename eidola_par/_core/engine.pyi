@@ -3,11 +3,17 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from eidola_par._core.images import FabricImage, Ints, ProgramImage, Stall
+from eidola_par._core.images import FabricImage, Ints, ProgramImage, RoleImage, Stall
 
 class Engine:
     def __init__(
-        self, fabric: FabricImage, programs: ProgramImage, seed: int, keeps_log: bool = False
+        self,
+        fabric: FabricImage,
+        programs: ProgramImage,
+        seed: int,
+        roles: RoleImage | None = None,
+        keeps_log: bool = False,
+        has_flags: bool = True,
     ) -> None: ...
     def run_alone(self, report: Callable[[int], None]) -> None: ...
     @property
@@ -23,5 +29,6 @@ class Engine:
     def workgroup_counters(self) -> dict[str, Ints]: ...
     def logged_writes(self) -> dict[str, Ints]: ...
     def port_counters(self) -> dict[str, Ints]: ...
+    def stranded(self) -> tuple[int, int, int] | None: ...
     def traffic(self) -> dict[str, NDArray[Any]]: ...
     def stalls(self) -> list[Stall]: ...

@@ -1,6 +1,7 @@
 """What crosses between Python and the core. Every array is int64, with a row for each item."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -15,18 +16,51 @@ ADDING, SIGNALLING = 1, 2  # the bits of a put's mode
 LOG_COLUMNS = ("src", "time_ps", "dst", "bytes", "flag", "value", "op", "address", "workgroup")
 
 
+ROUTINGS = ("ecmp", "static", "spray", "adaptive")
+
+
+def _no_rows(*width: int) -> Callable[[], Ints]:
+    return lambda: np.empty((0, *width), np.int64)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FabricImage:
     """One rank's components. "Local" counts this rank's items of a kind from 0."""
 
     machine_gpus: int
     gpu_count: int  # on this rank
-    components: Ints  # their global numbers, rising, and so GPUs first
-    links: Ints  # each kind: bytes_per_s, latency_ps, packet_bytes, header_bytes
-    ports: Ints  # global number, kind of link, far component as its rank counts, outbox or NONE
-    routes: Ints  # local component, first GPU, stride, period, width, first of its `choices`
-    choices: Ints  # local ports
-    neighbours: tuple[tuple[int, int], ...]  # for each outbox: the rank, the lookahead in ps
+    # Rising, and so GPUs first: global number, first port locally and globally, spread or 0
+    components: Ints
+    # Each kind: bytes_per_s, latency_ps, packet, header, cuts through
+    links: Ints = field(default_factory=_no_rows(5))
+    # Global number, that of its mate, kind of link, far component globally and as its own rank
+    # counts, outbox or NONE
+    ports: Ints = field(default_factory=_no_rows(6))
+    # Local component, first GPU, stride, period, by source, first way
+    routes: Ints = field(default_factory=_no_rows(6))
+    # First of its `choices`, and their number
+    ways: Ints = field(default_factory=_no_rows(2))
+    # Positions among a component's ports
+    choices: Ints = field(default_factory=_no_rows())
+    neighbours: tuple[tuple[int, int], ...] = ()  # for each outbox: the rank, the lookahead in ps
+
+    has_queues: bool = False  # real ones, which all that follows needs
+    routing: int = 0  # in ROUTINGS
+    buffer_bytes: int = 0  # 0 if unbounded
+    # Rising: local port, time, kind of link or NONE if it goes down
+    changes: Ints = field(default_factory=_no_rows(3))
+    outage_times: Ints = field(default_factory=_no_rows())
+    # Rising: local component, outages so far, first and end GPU, way
+    detours: Ints = field(default_factory=_no_rows(5))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RoleImage:
+    """The jobs and the faults of one rank's GPUs."""
+
+    gpus: Ints  # number in its job, first of the job's `peers` or NONE, their count, start, noise
+    slowdowns: NDArray[np.float64]
+    peers: Ints
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

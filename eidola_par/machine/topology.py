@@ -2,28 +2,35 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from eidola_par._core.images import Ints
-from eidola_par.scenario.machine import LinkSpec, MachineSpec
+from eidola_par.limits import MAX_PORTS
+from eidola_par.machine.graph import Graph
+from eidola_par.scenario.links import MOST_RATE, LinkSpec
+from eidola_par.scenario.machine import MachineSpec
 
 UNGROUPED = -1
+
+Ports = int | range | tuple[int, ...]  # equally good ones, as positions among a component's own
 
 
 class Route(NamedTuple):
     """A component's way to the GPUs from `first_gpu` up to its next route's.
 
-    Each `stride` destinations in a row share `width` equally good ports, taken in turn from
-    `ports`, and from its start again when it runs out. So routes need no entry for each GPU.
+    Each `stride` destinations in a row take the next of the `ways`, which start again when they
+    run out. So routes need no entry for each GPU, and components can share their ways.
     """
 
     first_gpu: int
-    ports: Sequence[int]  # positions among the component's own
+    ways: range | tuple[Ports, ...]
     stride: int = 1
-    width: int = 1
+    by_source: bool = False  # the sending GPU's number picks the way instead
 
 
 class Isolation(IntEnum):
@@ -35,51 +42,81 @@ class Isolation(IntEnum):
     ALL = 3
 
 
-class Topology(ABC):
-    """Components are numbered from 0, GPUs first. Each link has a port at either end.
+class Cabling:
+    """Collects the links of a machine."""
 
-    The methods that take a component let a rank build its own share and no more.
+    def __init__(self, spec: MachineSpec) -> None:
+        self._spec = spec
+        self._count = 0
+        self.links: dict[LinkSpec, int] = {}
+        self.rows = [np.empty((0, 3), np.int32)]  # the two ends, and the kind
+
+    def expect(self, count: int) -> None:
+        """Refuse too many links before they take memory."""
+        if (ports := 2 * (self._count + count)) > MAX_PORTS:
+            raise self._spec.place.error(
+                f"the machine would have {ports:,} ports or more, past the limit of {MAX_PORTS:,}"
+            )
+
+    def join(self, a: ArrayLike, b: ArrayLike, kind: str, width: int = 1) -> None:
+        """Join each of `a` to its partner in `b`, as NumPy broadcasts them."""
+        link = self._spec.links[kind]
+        link = replace(link, bytes_per_s=min(link.bytes_per_s * width, MOST_RATE))
+        count = np.broadcast(a, b).size
+        self.expect(count)
+        if count:
+            self._count += count
+            columns = np.broadcast_arrays(a, b, self.links.setdefault(link, len(self.links)))
+            self.rows.append(np.stack(columns, axis=-1, dtype=np.int32).reshape(-1, 3))
+
+
+class Topology(Graph, ABC):
+    """Components are numbered from 0, GPUs first.
+
+    Every rank holds a few numbers for each link, and asks for the routes of its own components.
+    With finite buffers, a turn from lower numbers back to higher ones takes a virtual channel, so
+    numbers rise towards the top of a network.
     """
 
     isolation = Isolation.NONE
+    nics = 0
 
-    def __init__(self, spec: MachineSpec) -> None:
-        self.spec = spec
-        self.gpus = spec.gpus
-        self.links: tuple[LinkSpec, ...] = (spec.link,)
-
-    @abstractmethod
-    def degrees(self) -> Ints:
-        """The number of ports of each component."""
-
-    @abstractmethod
-    def far_ends(self, component: int) -> Sequence[int]:
-        """The component that each of its ports leads to."""
+    def __init__(self, spec: MachineSpec, components: int, cabling: Cabling) -> None:
+        rows = np.concatenate(cabling.rows)
+        super().__init__(components, rows[:, :2])
+        self.spec, self.gpus = spec, spec.gpus
+        self.kinds = rows[:, 2]
+        self.links = tuple(cabling.links or spec.links.values())
 
     @abstractmethod
     def routes(self, component: int) -> Sequence[Route]:
-        """In rising order, covering every GPU that it can be asked to reach."""
+        """In rising order, from GPU 0. A way may be empty if no other route leads to it."""
 
-    def link_kinds(self, component: int) -> Sequence[int]:
-        """For each of its ports, an index into `links`."""
-        return [0] * len(self.far_ends(component))
-
-    def switch_names(self) -> list[str]:
+    def other_names(self) -> list[str]:
+        """Of the components that are not GPUs."""
         return []
 
-    def has_equal_paths(self) -> bool:
-        """Whether routing ever has a choice."""
-        return False
+    def spread(self, component: int) -> int:
+        """Under static routing, this many destinations in a row take the same port."""
+        return 1
 
-    def loads(self) -> Ints:
+    def loads(self) -> np.ndarray:
         """Each component's expected events under uniform traffic, in any unit."""
-        return np.ones(len(self.degrees()), np.int64)
+        return np.where(np.arange(self.components) < self.gpus, 1, self.degrees())
+
+    def nodes(self) -> Ints:
+        """Each component's node, or UNGROUPED."""
+        nodes = np.full(self.components, UNGROUPED)
+        nodes[: self.gpus] = np.arange(self.gpus) // self.spec.gpus_per_node
+        return nodes
 
     def groupings(self) -> list[Ints]:
         """Ways to keep components on one rank, coarsest first: a group or UNGROUPED for each."""
-        nodes = np.full(len(self.degrees()), UNGROUPED)
-        nodes[: self.gpus] = np.arange(self.gpus) // self.spec.gpus_per_node
-        return [nodes]
+        return [self.nodes()]
 
     def names(self) -> list[str]:
-        return [f"gpu{gpu}" for gpu in range(self.gpus)] + self.switch_names()
+        return [f"gpu{gpu}" for gpu in range(self.gpus)] + self.other_names()
+
+
+def listed(ports: Ports) -> Sequence[int]:
+    return (ports,) if isinstance(ports, int) else ports

@@ -75,8 +75,10 @@ class Results:
             if name not in self.tables:
                 fix = suggestion(name, self.tables)
                 raise InputError(f"has no table {quoted(name)}", file=self._name, fix=fix)
-            columns = {key: dataset[()] for key, dataset in self._file[name].items()}
-        return {key: c.astype(str) if c.dtype.kind == "S" else c for key, c in columns.items()}
+            return {
+                key: data.asstr()[()].astype(str) if data.dtype.kind in "SO" else data[()]
+                for key, data in self._file[name].items()
+            }
 
     def traffic_matrix(self) -> NDArray[np.int64]:
         """Return the payload bytes from each GPU (row) to each GPU (column), dense."""
@@ -103,7 +105,7 @@ class Results:
         return f"<Results of {self._description}: {self.time_ps:,} ps>"
 
     def __str__(self) -> str:
-        shown = {"gpus", "links", "components", "workgroups"}.intersection(self.tables)
+        shown = {"gpus", "links", "components", "workgroups", "jobs"}.intersection(self.tables)
         tables = {name: self.table(name) for name in shown}
         return format_summary(
             self._description, self.summary(), self.burst_bytes, tables, self.scenario

@@ -21,6 +21,7 @@ def format_summary(
     if "workgroups" in tables:
         lines |= _workgroup_lines(tables["workgroups"], totals)
     lines |= _link_lines(tables["links"], tables["components"], time_ps)
+    lines |= _job_lines(tables["jobs"]) if "jobs" in tables else {}
     lines["detail"] = _detail(burst_bytes, scenario, tables["gpus"])
     lines["simulator"] = (
         f"{_count(totals['events'], 'event')} on {_count(totals['ranks'], 'rank')} "
@@ -31,7 +32,9 @@ def format_summary(
 
 
 def _detail(burst_bytes: int, scenario: Mapping[str, Any], gpus: Rows) -> str:
-    packet_bytes = SIZE.parse(scenario["machine"]["link"]["packet"])
+    machine = scenario["machine"]
+    links = machine["links"].values() if "links" in machine else [machine["link"]]
+    packet_bytes = min(SIZE.parse(link["packet"]) for link in links)
     if burst_bytes <= packet_bytes:
         return "packet by packet"
     if burst_bytes + packet_bytes <= MAX_BURST_BYTES:
@@ -81,7 +84,18 @@ def _link_lines(links: Rows, components: Rows, time_ps: int) -> dict[str, str]:
     if links["max_queue_ps"].any():
         link = links["max_queue_ps"].argmax()
         lines["longest queue"] = f"{name(link)}, {TIME.show(links['max_queue_ps'][link])}"
+    if "stall_ps" in links and links["stall_ps"].any():
+        link = links["stall_ps"].argmax()
+        lines["longest stall"] = f"{name(link)}, {TIME.show(links['stall_ps'][link])} for credits"
     return lines
+
+
+def _job_lines(jobs: Rows) -> dict[str, str]:
+    return {
+        f"job {job}": f"{jobs['name'][job]}: {TIME.show(jobs['duration_ps'][job])} on "
+        f"{_count(jobs['gpus'][job], 'GPU')}, {jobs['slowdown'][job]:.2f} times as long as alone"
+        for job in jobs["job"]
+    }
 
 
 def _count(number: int, noun: str) -> str:

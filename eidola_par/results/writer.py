@@ -51,7 +51,8 @@ def _write_table(file: Any, name: str, rows: Rows, team: Team) -> None:
     counts = team.combine(np.bincount(rows[key]), _add_padded)
     if team.rank == 0:
         for column, (units, description, dtype) in columns.items():
-            dataset = file.create_dataset(f"{name}/{column}", (counts.sum(),), dtype)
+            stored = h5py.string_dtype() if dtype == "text" else dtype
+            dataset = file.create_dataset(f"{name}/{column}", (counts.sum(),), stored)
             dataset.attrs.update(units=units, description=description)
 
     written = 0
@@ -123,7 +124,7 @@ def _write_header(file: Any, outcome: Outcome) -> None:
     texts = {
         "scenario": (json.dumps(outcome.scenario, indent=2), "the scenario with its defaults"),
         "warnings": (np.array(warnings, h5py.string_dtype()), "what the run had to assume"),
-        "components/name": (np.array(outcome.component_names(), "S"), "GPUs, then switches"),
+        "components/name": (np.array(outcome.component_names(), "S"), "GPUs, then the others"),
     }
     for name, (data, description) in texts.items():
         file.create_dataset(name, data=data).attrs.update(units="text", description=description)

@@ -1,24 +1,95 @@
 """Settings that differ from their defaults, but cannot change the run."""
 
-from eidola_par.machine.topology import Topology
+from collections.abc import Iterator, Sequence
+
+from eidola_par.machine.topology import Isolation, Topology
+from eidola_par.scenario.faults import GpuFault, LinkFault
 from eidola_par.scenario.gpu import DEFAULT_MODEL
+from eidola_par.scenario.links import NETWORK
 from eidola_par.scenario.load import Scenario
-from eidola_par.scenario.machine import TOPOLOGIES
+from eidola_par.scenario.shapes import ClusterShape
+from eidola_par.scenario.units import RATE, TIME
 from eidola_par.workloads.workload import Workload
 
+_NETWORK_KEYS = (
+    *("nic", "nics_per_node", "network", "radix", "oversubscription", "rails", "tiers"),
+    *("nodes_per_router", "routers_per_group", "global_links"),
+)
 
-def idle_settings(scenario: Scenario, topology: Topology, workload: Workload) -> list[str]:
-    machine, given = scenario.machine, scenario.resolved["machine"]
-    is_generated = given["topology"] in TOPOLOGIES  # a preset has a GPU and jitter of its own
-    reasons = {}
-    if scenario.seed and not (workload.uses_seed or topology.has_equal_paths()):
+
+def before_run(
+    scenario: Scenario, topology: Topology, workloads: Sequence[Workload], has_equal_paths: bool
+) -> list[str]:
+    reasons = {
+        **dict(_idle_gpu_settings(scenario, workloads)),
+        **dict(_idle_fabric_settings(scenario, topology, has_equal_paths)),
+    }
+    is_random = (
+        (has_equal_paths and scenario.machine.routing != "static")
+        or any(workload.uses_seed for workload in workloads)
+        or any(isinstance(fault, GpuFault) and fault.noise_ps for fault in scenario.faults)
+        or any(job.get("placement") == "random" for job in scenario.resolved.get("jobs", ()))
+    )
+    if scenario.seed and not is_random:
         reasons["seed"] = "nothing in this run is random"
-    uses_clock = workload.uses_gpu_model or "cycle" in given["link"]["latency"]
-    if is_generated and given["gpu"] != DEFAULT_MODEL and not uses_clock:
-        reasons["machine.gpu"] = "nothing in this run is timed by a GPU's clock"
-    if workload.gpu_model is None:
-        if is_generated and (machine.launch_jitter_ps or machine.compute_jitter):
-            reasons["machine.jitter"] = "no GPU is detailed"
+    warnings = [f"{key} has no effect here: {reason}" for key, reason in reasons.items()]
+    return [*warnings, *_hidden_nic_rate(scenario)]
+
+
+def after_run(scenario: Scenario, time_ps: int) -> list[str]:
+    return [
+        f"faults.{number} has no effect here: the run ends before {TIME.show(fault.at_ps)}"
+        for number, fault in enumerate(scenario.faults)
+        if isinstance(fault, LinkFault) and fault.at_ps > time_ps
+    ]
+
+
+def _idle_gpu_settings(
+    scenario: Scenario, workloads: Sequence[Workload]
+) -> Iterator[tuple[str, str]]:
+    machine, resolved = scenario.machine, scenario.resolved["machine"]
+    uses_clock = any(w.uses_gpu_model for w in workloads) or "cycle" in str(scenario.resolved)
+    is_generated = not isinstance(machine.shape, ClusterShape)  # a node has a GPU of its own
+    if is_generated and resolved["gpu"] != DEFAULT_MODEL and not uses_clock:
+        yield "machine.gpu", "nothing in this run is timed by a GPU's clock"
+    if not any(workload.gpu_model for workload in workloads):
+        if "jitter" in machine.given and (machine.launch_jitter_ps or machine.compute_jitter):
+            yield "machine.jitter", "no GPU is detailed"
         if scenario.explicit_polls:
-            reasons["simulation.polls"] = "no GPU is detailed"
-    return [f"{key} has no effect here: {reason}" for key, reason in reasons.items()]
+            yield "simulation.polls", "no GPU is detailed"
+    computes = any(workload.computes for workload in workloads)
+    for number, fault in enumerate(scenario.faults):
+        if isinstance(fault, GpuFault) and fault.slowdown > 1 and not computes:
+            yield f"faults.{number}", "the GPUs do no work of their own; see workload.compute"
+
+
+def _idle_fabric_settings(
+    scenario: Scenario, topology: Topology, has_equal_paths: bool
+) -> Iterator[tuple[str, str]]:
+    machine = scenario.machine
+    if "routing" in machine.given and machine.routing != "ecmp" and not has_equal_paths:
+        yield "machine.routing", "there is one path between any two GPUs"
+    if machine.buffer_bytes and topology.isolation == Isolation.ALL:
+        yield "machine.buffer", "nothing forwards"
+    # A machine that is written out in full, as in results, may well have more than a run needs.
+    is_alone = isinstance(machine.shape, ClusterShape) and not machine.shape.network
+    if is_alone and "node" not in machine.given:
+        for key in sorted(machine.given.intersection(_NETWORK_KEYS)):
+            yield f"machine.{key}", "there is one node, and so no network"
+
+
+def _hidden_nic_rate(scenario: Scenario) -> Iterator[str]:
+    machine = scenario.machine
+    if "nic" not in machine.given or not isinstance(machine.shape, ClusterShape):
+        return
+    node = machine.shape.node
+    rates = [
+        machine.links[cable.link].effective_bytes_per_s * cable.width
+        for cable in node.cables
+        if cable.b >= node.gpus + len(node.switches)
+    ]
+    if rates and max(rates) < machine.links[NETWORK].effective_bytes_per_s:
+        yield (
+            f"machine.nic.bandwidth is more than the {RATE.show(max(rates))} that reach a NIC "
+            "within its node; raise that link's bandwidth in machine.links too"
+        )

@@ -37,5 +37,5 @@ def _coarsest_grouping(topology: Topology, ranks: int) -> Ints:
     for groups in topology.groupings():
         if groups.max() + 1 >= ranks:
             return groups
-    components = np.arange(len(topology.degrees()))
+    components = np.arange(topology.components)
     return np.where(components < topology.gpus, components, UNGROUPED)

@@ -70,9 +70,12 @@ def execute(
     team.on_root(lambda: destination.check([*inputs, *scenario.input_files()]))
 
     simulation = Simulation(scenario, team)
+    early = len(simulation.warnings)
     for warning in simulation.warnings:
         warn(warning)
     outcome = simulation.run(progress)
+    for warning in simulation.warnings[early:]:
+        warn(warning)
     del simulation  # writing needs memory too
     _refuse_overflow(outcome, team, scenario.source)
     return write_results(outcome, destination, team, began)

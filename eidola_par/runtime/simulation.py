@@ -1,29 +1,28 @@
 """One run, from a checked scenario to each rank's share of the results."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
 import numpy as np
 
 from eidola_par._core.engine import Engine
-from eidola_par._core.images import Ints, RunError, Stall
-from eidola_par.errors import DeadlockError, InputError
-from eidola_par.machine.generators import build_topology
-from eidola_par.machine.topology import Topology
-from eidola_par.results.outcome import Outcome
+from eidola_par._core.images import Ints, RunError
+from eidola_par.errors import InputError
+from eidola_par.machine.building import build_topology
+from eidola_par.machine.schedule import schedule_of
+from eidola_par.machine.topology import Isolation, Topology
+from eidola_par.results.outcome import Outcome, Rows
+from eidola_par.runtime import idle_settings, placing, stalls
 from eidola_par.runtime.driver import Progress, SyncCounters, drive
-from eidola_par.runtime.idle_settings import idle_settings
 from eidola_par.runtime.partition import partition
+from eidola_par.runtime.placing import PlacedJob
 from eidola_par.runtime.wiring import wire
 from eidola_par.scenario.load import Scenario
-from eidola_par.scenario.units import TIME
 from eidola_par.team import Team
-from eidola_par.workloads.assembler import assemble
+from eidola_par.workloads.assembler import assemble, writes_flags
 from eidola_par.workloads.lowering import lower_workload
 from eidola_par.workloads.program import Grid
 from eidola_par.workloads.workload import Setting, Workload
-
-_STALLS_SHOWN = 8
 
 
 class Simulation:
@@ -40,108 +39,159 @@ class Simulation:
     ) -> None:
         """The keyword arguments replace the scenario's machine, partition and workload."""
         self._scenario, self._team = scenario, team
-        self._topology = machine = topology or build_topology(scenario.machine)
+        self._topology = machine = topology or team.together(
+            lambda: build_topology(scenario.machine)
+        )
+        self._schedule = team.together(lambda: schedule_of(scenario.faults, machine))
         ranks = partition(machine, team.size) if owners is None else owners
         self._gpus = np.flatnonzero(ranks[: machine.gpus] == team.rank)
-        self._workload = lower(
-            Setting(
-                scenario=scenario,
-                topology=machine,
-                team=team,
-                owners=ranks[: machine.gpus],
-                gpus=self._gpus,
-            )
+        self._wiring = team.together(lambda: wire(machine, self._schedule, ranks, team.rank))
+
+        has_equal_paths = team.combine(self._wiring.has_equal_paths, max)
+        splits_writes = has_equal_paths and scenario.machine.routing in ("spray", "adaptive")
+        is_plain = not (self._schedule.changes or splits_writes or scenario.jobs[0].name)
+        setting = Setting(
+            scenario=scenario,
+            workload=scenario.jobs[0].workload,
+            topology=machine,
+            isolation=machine.isolation if is_plain else Isolation.NONE,
+            team=team,
+            placement=np.arange(machine.gpus),
+            owners=ranks[: machine.gpus],
+            gpus=self._gpus,
         )
-        self._wiring = team.together(lambda: wire(machine, ranks, team.rank))
-        self._engine = team.together(
-            lambda: Engine(
-                self._wiring.image,
-                assemble(self._workload.launches, self._gpus, self._workload.gpu_model),
-                scenario.seed,
-                keeps_log=scenario.records_profile,
-            )
-        )
-        grids = (launch for launch in self._workload.launches if isinstance(launch, Grid))
-        self._workgroups = sum(len(grid.gpus) * grid.workgroups for grid in grids)
+        self._jobs = [placing.place(job, setting, lower) for job in scenario.jobs]
+        self._gpu_model = placing.shared_gpu_model(self._jobs, scenario.source)
+        workloads = [job.workload for job in self._jobs]
         self.warnings = [
-            *self._workload.warnings,
-            *idle_settings(scenario, machine, self._workload),
+            *(
+                f"{placed.job.name}: {warning}" if placed.job.name else warning
+                for placed in self._jobs
+                for warning in placed.workload.warnings
+            ),
+            *idle_settings.before_run(scenario, machine, workloads, has_equal_paths),
         ]
 
     def run(self, progress: Progress = lambda time_ps, done: None) -> Outcome:
-        counters = self._team.together(lambda: self._drive(progress))
-        gpus = self._engine.gpu_counters()
-        landed_ps = self._team.combine(self._engine.landed_ps(), np.maximum)
-        finish_ps = np.maximum(gpus.pop("ended_ps"), landed_ps[self._gpus])
+        """Late warnings are added to `warnings`."""
+        engine, counters, finish_ps = self._simulate(self._jobs, progress)
         time_ps = self._team.combine(int(finish_ps.max(initial=0)), max)
-        self._refuse_deadlock(time_ps)
+        self.warnings += idle_settings.after_run(self._scenario, time_ps)
 
-        tables = {
-            "gpus": {"gpu": self._gpus, "finish_ps": finish_ps, **gpus},
-            "links": {"src": self._wiring.near, "dst": self._wiring.far}
-            | self._engine.port_counters(),
-            "traffic": self._team.together(self._engine.traffic),
+        gpus = engine.gpu_counters()
+        del gpus["ended_ps"]
+        links = engine.port_counters()
+        tables: dict[str, Rows] = {
+            "gpus": {"gpu": self._gpus, "finish_ps": finish_ps, "job": self._job_numbers(), **gpus},
+            "links": {
+                "src": self._wiring.near,
+                "dst": self._wiring.far,
+                "utilization": links["busy_ps"] / max(1, time_ps),
+                "mean_queue_bytes": links["payload_bytes"]
+                / max(1, time_ps)
+                * links["mean_queue_ps"],
+                **links,
+            },
+            "traffic": self._team.together(engine.traffic),
         }
-        if self._workload.gpu_model:
-            workgroups = self._engine.workgroup_counters()
+        if self._gpu_model:
+            workgroups = engine.workgroup_counters()
             order = np.argsort(workgroups["gpu"], kind="stable")
             tables["workgroups"] = {name: column[order] for name, column in workgroups.items()}
         if self._scenario.records_profile:
-            tables["writes"] = self._team.together(self._engine.logged_writes)
-        machine = self._scenario.machine
+            tables["writes"] = self._team.together(engine.logged_writes)
+        digest, events = engine.digest, engine.events
+        del engine
+        if self._jobs[0].job.name:
+            tables["jobs"] = self._compare_jobs(finish_ps, progress)
         return Outcome(
             scenario=self._scenario.resolved,
-            description=f"{self._workload.description}, on {machine.gpus:,} "
-            f"GPU{'s' * (machine.gpus > 1)} ({self._scenario.resolved['machine']['topology']})",
+            description=self._description(),
             warnings=self.warnings,
-            burst_bytes=self._workload.burst_bytes,
+            burst_bytes=max(job.workload.burst_bytes for job in self._jobs),
             time_ps=time_ps,
             component_names=self._topology.names,
-            digest=self._engine.digest,
+            digest=digest,
             tables=tables,
             rank={
                 "gpus": len(self._gpus),
                 "switches": len(self._wiring.image.components) - len(self._gpus),
-                "events": self._engine.events,
+                "events": events,
                 **asdict(counters),
             },
         )
 
-    def _drive(self, progress: Progress) -> SyncCounters:
-        try:
-            return drive(self._engine, self._wiring.image, self._team, self._share_done, progress)
-        except RunError as error:
-            raise InputError(str(error), file=self._scenario.source) from None
+    def _simulate(
+        self, jobs: Sequence[PlacedJob], progress: Progress
+    ) -> tuple[Engine, SyncCounters, Ints]:
+        """Also return when each of this rank's GPUs finished."""
+        scenario, team, fabric = self._scenario, self._team, self._wiring.image
+        launches = [launch for job in jobs for launch in job.launches()]
+        has_flags = team.combine(any(map(writes_flags, launches)), max)
+        engine = team.together(
+            lambda: Engine(
+                fabric,
+                assemble(launches, self._gpus, self._gpu_model),
+                scenario.seed,
+                placing.roles(scenario, jobs, self._gpus),
+                keeps_log=scenario.records_profile,
+                has_flags=has_flags,
+            )
+        )
+        payload_bytes = sum(job.workload.payload_bytes for job in jobs)
+        workgroups = sum(len(g.gpus) * g.workgroups for g in launches if isinstance(g, Grid))
 
-    def _share_done(self) -> float:
-        if self._workload.payload_bytes:
-            return min(1.0, self._engine.emitted_bytes / self._workload.payload_bytes)
-        return self._engine.retired_workgroups / self._workgroups if self._workgroups else 1.0
+        def share_done() -> float:
+            if payload_bytes:
+                return min(1.0, engine.emitted_bytes / payload_bytes)
+            return engine.retired_workgroups / workgroups if workgroups else 1.0
 
-    def _refuse_deadlock(self, time_ps: int) -> None:
-        # One line for those on a GPU who want the same. A flag that was never written is
-        # likelier the cause than one that is on its way up.
-        alike: dict[tuple[bool, int, int, int], list[Stall]] = {}
-        for stall in sorted(self._engine.stalls()):
-            key = stall.value != 0, stall.gpu, stall.flag, stall.target
-            alike.setdefault(key, []).append(stall)
-        own = sorted((key, stalls[0], len(stalls)) for key, stalls in alike.items())
-        count = sum(self._team.allgather(sum(map(len, alike.values()))))
-        if count == 0:
-            return
-        parts = self._team.gather(own[:_STALLS_SHOWN])
-        shown = sorted(line for part in parts for line in part)[:_STALLS_SHOWN]
+        def drive_engine() -> SyncCounters:
+            try:
+                return drive(engine, fabric, team, share_done, progress)
+            except RunError as error:
+                raise InputError(str(error), file=scenario.source) from None
 
-        def explain() -> str:
-            lines = [
-                f"{self._scenario.source}: deadlock at {TIME.show(time_ps)} ({time_ps:,} ps): "
-                "nothing is left to happen, but"
-            ]
-            for _, stall, number in shown:
-                others = f" ({number:,} on this GPU wait for the same)" * (number > 1)
-                lines.append(f"gpu{stall.gpu} {self._workload.describe_stall(stall)}{others}")
-            if left := count - sum(number for _, _, number in shown):
-                lines.append(f"and {left:,} more wait")
-            return "\n  ".join(lines)
+        counters = team.together(drive_engine)
+        landed_ps = team.combine(engine.landed_ps(), np.maximum)
+        finish_ps = np.maximum(engine.gpu_counters()["ended_ps"], landed_ps[self._gpus])
+        stalls.refuse_cut(engine, self._schedule, team, scenario.source)
+        time_ps = team.combine(int(finish_ps.max(initial=0)), max)
+        stalls.refuse_deadlock(engine, jobs, time_ps, team, scenario.source)
+        return engine, counters, finish_ps
 
-        raise DeadlockError(self._team.from_root(explain))
+    def _job_numbers(self) -> Ints:
+        numbers = np.full(self._topology.gpus, -1)
+        for number, job in enumerate(self._jobs):
+            numbers[job.gpus] = number
+        return numbers[self._gpus]
+
+    def _compare_jobs(self, finish_ps: Ints, progress: Progress) -> Rows:
+        """Run each job again, with the machine to itself. Rank 0 gets the rows."""
+        numbers = self._job_numbers()
+
+        def duration(number: int, finish_ps: Ints) -> int:
+            last_ps = self._team.combine(int(finish_ps[numbers == number].max(initial=0)), max)
+            return max(0, last_ps - self._jobs[number].job.start_ps)
+
+        shared = [duration(number, finish_ps) for number in range(len(self._jobs))]
+        alone = shared
+        if len(self._jobs) > 1:
+            runs = (self._simulate([job], progress)[2] for job in self._jobs)
+            alone = [duration(number, finish_ps) for number, finish_ps in enumerate(runs)]
+        columns = {
+            "job": range(len(self._jobs)),
+            "name": np.array([job.job.name for job in self._jobs], object),
+            "gpus": [len(job.gpus) for job in self._jobs],
+            "start_ps": [job.job.start_ps for job in self._jobs],
+            "duration_ps": shared,
+            "alone_ps": alone,
+            "slowdown": [s / a if a else 1.0 for s, a in zip(shared, alone, strict=True)],
+        }
+        rows = slice(0 if self._team.rank else None)
+        return {name: np.asarray(column)[rows] for name, column in columns.items()}
+
+    def _description(self) -> str:
+        machine, jobs = self._scenario.machine, self._jobs
+        work = f"{len(jobs)} jobs" if len(jobs) > 1 else jobs[0].workload.description
+        return f"{work}, on {machine.gpus:,} GPU{'s' * (machine.gpus > 1)} ({machine.name})"

@@ -1,12 +1,16 @@
 """Builds one rank's share of a machine, as the core takes it."""
 
 from array import array
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eidola_par._core.images import NONE, FabricImage, Ints
-from eidola_par.machine.topology import Topology
+from eidola_par._core.images import NONE, ROUTINGS, FabricImage, Ints
+from eidola_par.machine.schedule import Schedule
+from eidola_par.machine.topology import Ports, Route, Topology, listed
+from eidola_par.scenario.links import LinkSpec
+
+_SOLE_PORT = (Route(0, (0,)),)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -14,40 +18,116 @@ class Wiring:
     image: FabricImage
     near: Ints  # for each of the rank's ports, the component that owns it
     far: Ints  # and the one that it leads to
+    has_equal_paths: bool
 
 
-def wire(topology: Topology, owners: Ints, rank: int) -> Wiring:
+class _Ways:
+    """Stores each list of ways once, however many components share it."""
+
+    def __init__(self) -> None:
+        self.rows, self.choices = array("q"), array("q")
+        self._lists: dict[range | tuple[Ports, ...], int] = {}
+        self._choices: dict[Ports, int] = {}
+
+    def add(self, ways: range | tuple[Ports, ...]) -> int:
+        first = self._lists.get(ways)
+        if first is None:
+            first = self._lists[ways] = len(self.rows) // 2
+            for way in ways:
+                start = self._choices.setdefault(way, len(self.choices))
+                if start == len(self.choices):
+                    self.choices.extend(listed(way) or (0,))
+                self.rows.extend((start, len(listed(way))))
+        return first
+
+
+def wire(topology: Topology, schedule: Schedule, owners: Ints, rank: int) -> Wiring:
+    spec = topology.spec
     components = np.flatnonzero(owners == rank)
-    far_ends, link_kinds, routes, choices = (array("q") for _ in range(4))
-    for local, component in enumerate(components.tolist()):
-        first_port = len(far_ends)
-        far_ends.extend(topology.far_ends(component))
-        link_kinds.extend(topology.link_kinds(component))
-        for first_gpu, ports, stride, width in topology.routes(component):
-            routes.extend((local, first_gpu, stride, len(ports) // width, width, len(choices)))
-            choices.extend([first_port + port for port in ports])
-    far, kinds = np.asarray(far_ends), np.asarray(link_kinds)
+    degrees = topology.degrees()[components]
+    first_ports, first_ids = np.cumsum(degrees) - degrees, topology.first_ports[components]
+    ids = np.repeat(first_ids - first_ports, degrees) + np.arange(degrees.sum())
+    far = topology.far[ids]
 
-    degrees = topology.degrees()
-    near = np.repeat(components, degrees[components])
-    position = np.arange(len(near)) - np.searchsorted(near, near)
-    port_ids = (np.cumsum(degrees) - degrees)[near] + position
+    ways, routes = _Ways(), array("q")
+    for local, (component, degree) in enumerate(np.column_stack([components, degrees]).tolist()):
+        for route in _SOLE_PORT if degree == 1 else topology.routes(component):
+            first_gpu, choices, stride, by_source = route
+            routes.extend((local, first_gpu, stride, len(choices), by_source, ways.add(choices)))
+    has_equal_paths = max(ways.rows[1::2], default=0) > 1
+    detours = _detours(schedule, components, ways)
+    spreads = [spec.routing == "static" and topology.spread(c) for c in components.tolist()]
 
-    links = np.array(
-        [(k.bytes_per_s, k.latency_ps, k.packet_bytes, k.header_bytes) for k in topology.links]
-    )
+    links, kinds, changes = _links(topology, schedule, ids)
     outboxes, neighbours = _neighbours(owners, rank, owners[far], links[kinds, 1])
+    routing = ROUTINGS.index(spec.routing)
+    has_changes = any(change.at_ps or not change.bytes_per_s for change in schedule.changes)
     image = FabricImage(
         machine_gpus=topology.gpus,
         gpu_count=int(np.searchsorted(components, topology.gpus)),
-        components=components,
+        components=np.column_stack([components, first_ports, first_ids, np.array(spreads, int)]),
         links=links,
-        ports=np.column_stack([port_ids, kinds, _local_numbers(owners)[far], outboxes]),
+        ports=np.column_stack(
+            [ids, topology.mates[ids], kinds, far, _local_numbers(owners)[far], outboxes]
+        ),
         routes=np.asarray(routes).reshape(-1, 6),
-        choices=np.asarray(choices),
+        ways=np.asarray(ways.rows).reshape(-1, 2),
+        choices=np.asarray(ways.choices),
         neighbours=neighbours,
+        has_queues=bool(spec.buffer_bytes) or routing >= ROUTINGS.index("spray") or has_changes,
+        routing=routing,
+        buffer_bytes=spec.buffer_bytes or 0,
+        changes=changes,
+        outage_times=np.array(schedule.outage_times(), np.int64),
+        detours=detours,
     )
-    return Wiring(image=image, near=near, far=far)
+    near = np.repeat(components, degrees)
+    return Wiring(image=image, near=near, far=far, has_equal_paths=has_equal_paths)
+
+
+def _links(topology: Topology, schedule: Schedule, ids: Ints) -> tuple[Ints, Ints, Ints]:
+    """Return the kinds of link, each port's first kind, and the ports' later changes."""
+    spec = topology.spec
+
+    def row(link: LinkSpec, to_switch: bool) -> tuple[int, ...]:
+        latency_ps = link.latency_ps + spec.switch_latency_ps * to_switch
+        rate = link.effective_bytes_per_s
+        return rate, latency_ps, link.packet_bytes, link.header_bytes, spec.cuts_through
+
+    rows = [row(link, to_switch) for link in topology.links for to_switch in (False, True)]
+    to_switch = topology.far[ids] >= topology.gpus
+    port_links = topology.port_links[ids]
+    kinds = 2 * topology.kinds[port_links].astype(np.int64) + to_switch
+
+    changes, changed = [], {}
+    faulty = np.flatnonzero(np.isin(port_links, [change.link for change in schedule.changes]))
+    for port in faulty.tolist():
+        changed.setdefault(int(port_links[port]), []).append(port)
+    for at_ps, link, bytes_per_s in schedule.changes:
+        for port in changed.get(link, ()):
+            if bytes_per_s:
+                slowed = replace(topology.links[topology.kinds[link]], bytes_per_s=bytes_per_s)
+                rows.append(row(slowed, bool(to_switch[port])))
+            if bytes_per_s and not at_ps:
+                kinds[port] = len(rows) - 1
+            else:
+                changes.append((port, at_ps, len(rows) - 1 if bytes_per_s else NONE))
+    changes.sort(key=lambda change: change[0])
+    return np.array(rows, np.int64), kinds, np.array(changes, np.int64).reshape(-1, 3)
+
+
+def _detours(schedule: Schedule, components: Ints, ways: _Ways) -> Ints:
+    rows = []
+    if outage_times := schedule.outage_times():
+        from eidola_par.machine.detours import Repair
+
+        repair = Repair(schedule.topology)
+        numbers = {component: local for local, component in enumerate(components.tolist())}
+        for outages, time_ps in enumerate(outage_times, 1):
+            for component, first, end, ports in repair.detours(schedule.down_at(time_ps)):
+                if component in numbers:
+                    rows.append((numbers[component], outages, first, end, ways.add((ports,))))
+    return np.array(sorted(rows), np.int64).reshape(-1, 5)
 
 
 def _local_numbers(owners: Ints) -> Ints:

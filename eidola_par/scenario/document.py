@@ -126,6 +126,23 @@ def wrap(value: object, place: Place) -> Node:
     return visit(value, 0)
 
 
+def merged(base: Node, changes: Node) -> Node:
+    """Mappings are merged key by key. Any other value replaces the one before."""
+    if not isinstance(base.value, dict) or not isinstance(changes.value, dict):
+        return changes
+    entries = dict(base.value)
+    for key, node in changes.value.items():
+        entries[key] = merged(as_parameters(key, entries.get(key, node), node), node)
+    return replace(changes, value=entries)
+
+
+def as_parameters(key: str, node: Node, changes: Node) -> Node:
+    """`gpu: h100` is short for `gpu: {model: h100}`, which other parameters can join."""
+    if key == "gpu" and isinstance(node.value, str) and isinstance(changes.value, dict):
+        return replace(node, value={"model": node})
+    return node
+
+
 def _decode(data: bytes) -> str:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data.decode("utf-16", errors="replace")

@@ -8,12 +8,22 @@ from typing import Any
 
 from eidola_par import limits
 from eidola_par.errors import InputError, quoted
-from eidola_par.scenario.document import MAX_DEPTH, Node, Place, parse_document, read_document, wrap
+from eidola_par.scenario.document import (
+    MAX_DEPTH,
+    Node,
+    Place,
+    as_parameters,
+    parse_document,
+    read_document,
+    wrap,
+)
+from eidola_par.scenario.faults import Fault, read_faults
+from eidola_par.scenario.jobs import Job, read_jobs
 from eidola_par.scenario.kernels import KernelSpec, OwnKernel
-from eidola_par.scenario.machine import MachineSpec, read_machine
+from eidola_par.scenario.machine import MachineSpec, file_keys, read_machine, with_machine_file
 from eidola_par.scenario.section import Section
 from eidola_par.scenario.units import SIZE
-from eidola_par.scenario.workload import ProfileSpec, WorkloadSpec, read_workload
+from eidola_par.scenario.workload import ProfileSpec
 
 VERSION = 1
 
@@ -26,24 +36,30 @@ class Scenario:
     source: str  # the file, to name in messages
     seed: int
     machine: MachineSpec
-    workload: WorkloadSpec
+    jobs: tuple[Job, ...]
+    faults: tuple[Fault, ...]
     burst_bytes: int | None  # None for auto
     explicit_polls: bool
     records_profile: bool
+    machine_file: Path | None
     resolved: dict[str, Any]  # the same scenario with every default, as plain values
 
     def input_files(self) -> list[Path]:
-        if isinstance(self.workload, ProfileSpec):
-            return [self.workload.path]
-        if not isinstance(self.workload, KernelSpec):
-            return []
-        code = self.workload.shape.path if isinstance(self.workload.shape, OwnKernel) else None
-        return [path for path in (code, self.workload.profile) if path]
+        paths = [self.machine_file]
+        for workload in (job.workload for job in self.jobs):
+            if isinstance(workload, ProfileSpec):
+                paths.append(workload.path)
+            elif isinstance(workload, KernelSpec):
+                paths.append(workload.profile)
+        return [path for path in (*paths, *(own.path for own in self._own_kernels())) if path]
 
     def holds_function(self) -> bool:
         """Whether it has a caller's function in it, which cannot be sent to another rank."""
-        shape = self.workload.shape if isinstance(self.workload, KernelSpec) else None
-        return isinstance(shape, OwnKernel) and shape.function is not None
+        return any(own.function for own in self._own_kernels())
+
+    def _own_kernels(self) -> list[OwnKernel]:
+        shapes = (job.workload.shape for job in self.jobs if isinstance(job.workload, KernelSpec))
+        return [shape for shape in shapes if isinstance(shape, OwnKernel)]
 
 
 def override_from_text(argument: str) -> Override:
@@ -70,46 +86,74 @@ def load_scenario(source: ScenarioSource, overrides: Sequence[Override] = ()) ->
         raise InputError(f"a scenario is a path or a mapping, not {type(source).__name__}")
     if root.value is None:
         raise root.place.error("is empty", "A scenario needs a version, a machine and a workload.")
+    root = _overridden(root, overrides)
+    machine_file = None
+    if isinstance(root.value, dict) and "machine" in root.value:
+        machine, machine_file = with_machine_file(root.value["machine"])
+        root = replace(root, value=root.value | {"machine": machine})
+    return _read(Section(root), root.place.source, machine_file)
+
+
+def load_machine(
+    source: str | Mapping[str, Any], overrides: Sequence[Override] = ()
+) -> MachineSpec:
+    """Read a machine alone: any value of `machine.topology`, or a machine file's content."""
+    place = Place("" if isinstance(source, str) else "machine", Path())
+    keys = {"topology": Node(source, place)} if isinstance(source, str) else None
+    machine = Node(keys or file_keys(wrap(source, place)), place)
+    root = _overridden(Node({"machine": machine}, place), overrides)
+    Section(root).allow(("machine",))
+    assert isinstance(root.value, dict)
+    return read_machine(Section(with_machine_file(root.value["machine"])[0], "machine"))
+
+
+def _overridden(root: Node, overrides: Sequence[Override]) -> Node:
     for key, node in overrides:
         names = key.split(".")
         if not all(names) or len(names) > MAX_DEPTH:
             raise node.place.error(f"{quoted(key)} is not a key such as machine.link.latency")
         root = _with_value(root, names, node)
-    return _read(Section(root), root.place.source)
+    return root
 
 
 def _with_value(tree: Node, names: Sequence[str], value: Node) -> Node:
     """Return a changed copy: through an alias, a node may stand in several places."""
     if not names:
         return value
+    if isinstance(tree.value, list) and names[0] in map(str, range(len(tree.value))):
+        items = list(tree.value)
+        items[int(names[0])] = _with_value(items[int(names[0])], names[1:], value)
+        return replace(tree, value=items)
     if not isinstance(tree.value, dict | None):
         raise value.place.error(f"cannot set {quoted(names[0])} inside a value that has no keys")
     entries = dict(tree.value or {})
     child = entries.get(names[0], Node(None, value.place))
-    if names[0] == "gpu" and len(names) > 1 and isinstance(child.value, str):
-        child = replace(child, value={"model": child})  # a parameter of a named model
+    if len(names) > 1:
+        child = as_parameters(names[0], child, Node({}, value.place))
     entries[names[0]] = _with_value(child, names[1:], value)
     return replace(tree, value=entries)
 
 
-def _read(top: Section, source: str) -> Scenario:
+def _read(top: Section, source: str, machine_file: Path | None) -> Scenario:
     if "version" in top and top.integer("version", 1, 10**6) > VERSION:
         raise top.place("version").error(
             f"this release reads scenarios up to version {VERSION}", "Upgrade eidola-par."
         )
-    top.allow(("version", "seed", "machine", "workload", "simulation", "record"))
+    top.allow(("version", "seed", "machine", "workload", "jobs", "faults", "simulation", "record"))
     if "version" not in top:
         raise top.place("version").error("is missing", f"Add the line `version: {VERSION}`.")
     seed = top.integer("seed", -(2**63), 2**63 - 1, default=0)
     machine = read_machine(top.section("machine"))
-    workload = read_workload(top.section("workload"), machine)
+    jobs = read_jobs(top, machine, seed)
     simulation = top.section("simulation", ("burst", "polls"), required=False)
     record = top.section("record", ("profile",), required=False)
     return Scenario(
         source=source,
         seed=seed % 2**64,
         machine=machine,
-        workload=workload,
+        jobs=jobs,
+        faults=read_faults(top, machine),
+        machine_file=machine_file,
         burst_bytes=_read_burst(simulation),
         explicit_polls=simulation.choice("polls", ("counted", "explicit"), "counted") == "explicit",
         records_profile=record.boolean("profile", default=False),

@@ -1,111 +1,184 @@
 """The `machine` section."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from math import prod
+from pathlib import Path
 
 from eidola_par import limits
+from eidola_par._core.images import ROUTINGS
+from eidola_par.errors import quoted, suggestion
+from eidola_par.scenario.document import Node, Place, merged, read_document
 from eidola_par.scenario.gpu import GpuSpec, read_gpu
+from eidola_par.scenario.links import LinkSpec, read_kinds, read_sole_link
 from eidola_par.scenario.section import Section
+from eidola_par.scenario.shapes import Shape, read_cluster, read_generator, read_grid, read_node
 from eidola_par.scenario.shipped import read_shipped, shipped_names
-from eidola_par.scenario.units import PS_PER_S, RATE, SHARE, SIZE, WHOLE, time_or_cycles
+from eidola_par.scenario.units import PS_PER_S, SHARE, SIZE, WHOLE, time_or_cycles
 
-TOPOLOGIES = ("star", "ring", "full-mesh", "leaf-spine")
-MAX_MESH_GPUS = 2048
+GENERATORS = ("star", "ring", "full-mesh", "torus", "grid", "leaf-spine", "fat-tree", "dragonfly")
+FILE_VERSION = 1
 
+_CUSTOM = "custom"  # the topology of a machine that has a `node`
 _KEYS = (
-    *("topology", "gpus", "nodes", "gpus_per_node", "gpu", "link"),
-    *("gpus_per_leaf", "spines", "routing", "jitter"),
+    *("topology", "name", "gpus", "nodes", "gpus_per_node", "gpu", "jitter"),
+    *("link", "links", "nic", "routing", "buffer", "switch"),
+    *("node", "nics_per_node", "domain", "network", "dims", "dimensions"),
+    *("gpus_per_leaf", "spines", "radix", "oversubscription", "rails", "tiers"),
+    *("gpus_per_router", "nodes_per_router", "routers_per_group", "global_links"),
 )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class LinkSpec:
-    """One direction of a link."""
-
-    bytes_per_s: int
-    latency_ps: int  # positive: lookahead comes from it
-    packet_bytes: int  # of payload
-    header_bytes: int  # added to each packet
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
 class MachineSpec:
-    topology: str
+    name: str
     gpus: int
     gpus_per_node: int
     gpu: GpuSpec
-    link: LinkSpec
+    links: Mapping[str, LinkSpec]
+    shape: Shape
+    routing: str
+    buffer_bytes: int | None  # None if unbounded
+    cuts_through: bool
+    switch_latency_ps: int
     launch_jitter_ps: int
     compute_jitter: float
-    gpus_per_leaf: int = 0
-    spines: int = 0
+    place: Place  # of its topology
+    given: frozenset[str]  # the keys that did not come from a preset
+
+
+def with_machine_file(machine: Node) -> tuple[Node, Path | None]:
+    """If the topology is a file, return the file's keys with the section's own over them."""
+    section = Section(machine, "machine")
+    if "topology" not in section:
+        return machine, None
+    name = section.text("topology")
+    known = (*GENERATORS, *shipped_names())
+    if section.matches("topology", (*known, _CUSTOM)):
+        return machine, None
+    if not ({"/", "."} & set(name) or section.names_a_file("topology")):
+        fix = f"{suggestion(name, known)} Or name a machine file."
+        raise section.place("topology").error(f"unknown value {quoted(name)}", fix)
+    path = section.path("topology")
+    base = file_keys(read_document(path))
+    assert isinstance(machine.value, dict)
+    own = {key: node for key, node in machine.value.items() if key != "topology"}
+    for size, other in (("gpus", "nodes"), ("nodes", "gpus")):
+        if size in section:
+            base.pop(other, None)
+    base.setdefault("name", Node(path.name, machine.place))
+    return merged(replace(machine, value=base), replace(machine, value=own)), path
+
+
+def file_keys(document: Node) -> dict[str, Node]:
+    """The keys of a machine file, without its version."""
+    top = Section(document)
+    if "machine" in top:
+        raise top.place("machine").error(
+            "this is a scenario, not a machine file", "Move the keys of `machine` to the top."
+        )
+    if "version" not in top:
+        raise top.place("version").error(
+            "is missing",
+            f"A machine file has the line `version: {FILE_VERSION}`. For another tool's file, "
+            "use eidola topology import.",
+        )
+    if top.integer("version", 1, 10**6) > FILE_VERSION:
+        raise top.place("version").error(
+            f"this release reads machine files up to version {FILE_VERSION}", "Upgrade eidola-par."
+        )
+    assert isinstance(document.value, dict)
+    return {key: node for key, node in document.value.items() if key != "version"}
 
 
 def read_machine(section: Section) -> MachineSpec:
     section.allow(_KEYS)
-    name = topology = section.choice("topology", (*TOPOLOGIES, *shipped_names()))
-    if name not in TOPOLOGIES:
-        section.fall_back_on(preset := read_shipped(name))
-        topology = Section(preset).text("topology")
-    gpus, gpus_per_node = _read_size(section)
-    if topology == "full-mesh" and gpus > MAX_MESH_GPUS:
-        raise section.place("topology").error(
-            f"a full mesh of {gpus:,} GPUs is past the limit of {MAX_MESH_GPUS:,}"
-        )
-    gpus_per_leaf = spines = 0
-    if topology == "leaf-spine":
-        gpus_per_leaf = section.integer("gpus_per_leaf", 1, limits.MAX_GPUS)
-        spines = section.integer("spines", 1, limits.MAX_GPUS)
-        ports = 2 * (gpus + -(-gpus // gpus_per_leaf) * spines)
-        if ports > limits.MAX_PORTS:
-            raise section.place("spines").error(
-                f"the machine would have {ports:,} ports, past the limit of {limits.MAX_PORTS:,}"
-            )
-    section.choice("routing", ("ecmp",), "ecmp")
+    default = _CUSTOM if "node" in section else None
+    topology = section.choice("topology", (*GENERATORS, *shipped_names(), _CUSTOM), default)
+    name = section.text("name") if "name" in section else topology
+    if topology not in (*GENERATORS, _CUSTOM):
+        preset = read_shipped(topology)
+        section.fall_back_on(replace(preset, value=file_keys(preset)))
     gpu = read_gpu(section)
-    link = _read_link(section.section("link"), gpu)
+    time = time_or_cycles(gpu.clock_hz)
+
+    shape: Shape
+    if topology == "grid":
+        links = read_kinds(section, time)
+        shape = read_grid(section, links)
+        held = prod(dimension.gpus for dimension in shape.dimensions)
+        gpus, gpus_per_node = _read_size(section, held)
+        if gpus != held:
+            raise section.place("dimensions").error(f"holds {held:,} GPUs, but there are {gpus:,}")
+    elif topology in GENERATORS:
+        has_dims = topology == "torus" and section.has("dims")
+        held = prod(section.integers("dims", 1, limits.MAX_GPUS)[:20]) if has_dims else 0
+        gpus, gpus_per_node = _read_size(section, held or None)
+        shape = read_generator(section, topology, gpus)
+        links = read_sole_link(section, time)
+    else:
+        links = read_kinds(section, time)
+        node = read_node(section.section("node"), links)
+        gpus, gpus_per_node = _read_cluster_size(section, node.gpus)
+        shape = read_cluster(section, node, -(-gpus // gpus_per_node), links)
+
+    routing = section.choice("routing", ROUTINGS, "ecmp")
+    buffer_bytes = _read_buffer(section, links)
+    switch = section.section("switch", ("mode", "latency"), required=False)
+    mode = switch.choice("mode", ("store-and-forward", "cut-through"), "store-and-forward")
     jitter = section.section("jitter", ("launch", "compute"), required=False)
-    section.refuse_unread(f"the topology {name}")
+    section.refuse_unread(f"the topology {topology}")
     return MachineSpec(
-        topology=topology,
+        name=name,
         gpus=gpus,
         gpus_per_node=gpus_per_node,
         gpu=gpu,
-        link=link,
-        launch_jitter_ps=jitter.quantity(
-            "launch", time_or_cycles(gpu.clock_hz), 0, PS_PER_S, "0 ns"
-        ),
+        links=links,
+        shape=shape,
+        routing=routing,
+        buffer_bytes=buffer_bytes,
+        cuts_through=mode == "cut-through",
+        switch_latency_ps=switch.quantity("latency", time, 0, PS_PER_S, "0 ns"),
+        launch_jitter_ps=jitter.quantity("launch", time, 0, PS_PER_S, "0 ns"),
         compute_jitter=jitter.quantity("compute", SHARE, 0, WHOLE, "0%") / WHOLE,
-        gpus_per_leaf=gpus_per_leaf,
-        spines=spines,
+        place=section.place("topology"),
+        given=frozenset(key for key in _KEYS if key in section),
     )
 
 
-def _read_size(section: Section) -> tuple[int, int]:
+def _read_size(section: Section, default_gpus: int | None) -> tuple[int, int]:
     """Return the GPUs, and those in a node."""
+    _refuse_two_sizes(section)
     if "nodes" not in section:
-        gpus = section.integer("gpus", 1, limits.MAX_GPUS)
+        gpus = section.integer("gpus", 1, limits.MAX_GPUS, default_gpus)
         return gpus, section.integer("gpus_per_node", 1, limits.MAX_GPUS, default=1)
-    if "gpus" in section:
-        raise section.place("gpus").error(
-            "the size is given twice", "Give gpus, or nodes and gpus_per_node."
-        )
     gpus_per_node = section.integer("gpus_per_node", 1, limits.MAX_GPUS)
     nodes = section.integer("nodes", 1, limits.MAX_GPUS // gpus_per_node)
     return nodes * gpus_per_node, gpus_per_node
 
 
-def _read_link(section: Section, gpu: GpuSpec) -> LinkSpec:
-    section.allow(("bandwidth", "latency", "packet", "header"))
-    bytes_per_s = section.quantity("bandwidth", RATE, 10**3, 10**18)
-    latency_ps = section.quantity("latency", time_or_cycles(gpu.clock_hz), 0, 10 * PS_PER_S)
-    if latency_ps == 0:
-        raise section.place("latency").error(
-            "a link cannot have zero latency, because ranks may run ahead only by that much",
-            'Give it at least 1 ps. Real links take "100 ns" or more, which also runs faster.',
+def _read_cluster_size(section: Section, node_gpus: int) -> tuple[int, int]:
+    _refuse_two_sizes(section)
+    used = section.integer("gpus_per_node", 1, node_gpus, default=node_gpus)
+    if "gpus" in section:
+        gpus = section.integer("gpus", 1, limits.MAX_GPUS)
+        return gpus, min(used, gpus)
+    return used * section.integer("nodes", 1, limits.MAX_GPUS // used, default=1), used
+
+
+def _refuse_two_sizes(section: Section) -> None:
+    if "gpus" in section and "nodes" in section:
+        raise section.place("gpus").error(
+            "the size is given twice", "Give gpus, or nodes and gpus_per_node."
         )
-    return LinkSpec(
-        bytes_per_s=bytes_per_s,
-        latency_ps=latency_ps,
-        packet_bytes=section.quantity("packet", SIZE, 1, limits.MAX_BURST_BYTES, "4096 B"),
-        header_bytes=section.quantity("header", SIZE, 0, 2**16, "0 B"),
-    )
+
+
+def _read_buffer(section: Section, links: Mapping[str, LinkSpec]) -> int | None:
+    if section.text("buffer", "unbounded").strip()[:1].isalpha():
+        section.choice("buffer", ("unbounded",), "unbounded")
+        return None
+    size = section.quantity("buffer", SIZE, 1, limits.MAX_WRITE_BYTES)
+    least = max(limits.SIGNAL_BYTES, *(link.packet_bytes for link in links.values()))
+    if size < least:
+        raise section.place("buffer").error(f"cannot hold a packet of {SIZE.show(least)}")
+    return size

@@ -1,14 +1,16 @@
 """Reading typed values from one mapping of a document, with errors that name the place."""
 
+import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from eidola_par.errors import InputError, quoted, suggestion
-from eidola_par.scenario.document import Node, Place
-from eidola_par.scenario.units import Dimension, UnitError, parse_integer
+from eidola_par.scenario.document import Node, Place, as_parameters, merged
+from eidola_par.scenario.units import Dimension, UnitError, parse_integer, parse_ratio
 
 
 class Section:
@@ -24,21 +26,37 @@ class Section:
             raise self._place.error(f"expected lines of `key: value`, but found {found}")
         self._entries = node.value or {}
         self._defaults: dict[str, Node] = {}
+        self._paths: dict[str, str] = {}  # of keys that were written elsewhere
+        self._popped: set[str] = set()
         self.resolved: dict[str, Any] = {}
 
     def __contains__(self, key: str) -> bool:
         """Whether the user gave this key."""
         return key in self._entries and self._entries[key].value is not None
 
+    def has(self, key: str) -> bool:
+        """Whether this key has a value, from the user or from the defaults."""
+        return self._value(key) is not None
+
+    def keys(self) -> list[str]:
+        return [key for key in self._defaults | self._entries if self.has(key)]
+
     def fall_back_on(self, defaults: Node) -> None:
         """Take the keys that are left out, here and in subsections, from another mapping."""
         if isinstance(defaults.value, dict):
-            self._defaults = defaults.value | self._defaults
+            both = merged(defaults, replace(defaults, value=self._defaults))
+            self._defaults = cast(dict[str, Node], both.value)
+
+    def take_over(self, other: "Section") -> None:
+        """Let another section's keys replace these."""
+        self._entries = self._entries | {k: n for k, n in other._entries.items() if k in other}
+        self._paths |= {key: other.place(key).key for key in other._entries}
 
     def place(self, key: str) -> Place:
         """Where a key stands, or where its section does if it is absent."""
         place = self._entries[key].place if key in self._entries else self._place
-        return replace(place, key=f"{self._place.key}.{key}" if self._place.key else key)
+        path = f"{self._place.key}.{key}" if self._place.key else key
+        return replace(place, key=self._paths.get(key, path))
 
     def allow(self, keys: Collection[str]) -> None:
         """Refuse any other key. Call it first: a misspelt key also looks like a missing one."""
@@ -50,7 +68,7 @@ class Section:
     def refuse_unread(self, context: str) -> None:
         """Refuse keys that exist, but mean nothing beside the others."""
         for key in self._entries:
-            if key in self and key not in self.resolved:
+            if key in self and key not in self.resolved and key not in self._popped:
                 fix = f"Remove it, or pass --set {self.place(key).key}=null."
                 raise self.place(key).error(f"does not apply to {context}", fix)
 
@@ -66,13 +84,50 @@ class Section:
         """A subsection, which may have only these keys."""
         if required and self._value(key) is None:
             raise self._missing(key)
-        child = Section(self._entries.get(key, Node(None, self._place)), self.place(key).key)
+        node = self._entries.get(key, Node(None, self._place))
+        child = Section(node, self.place(key).key)
         if key in self._defaults:
-            child.fall_back_on(self._defaults[key])
+            child.fall_back_on(as_parameters(key, self._defaults[key], node))
         if keys is not None:
             child.allow(keys)
         self.resolved[key] = child.resolved
         return child
+
+    def pop_section(self, key: str, keys: Collection[str]) -> "Section":
+        """A shorthand for keys elsewhere, which stays out of `resolved`."""
+        child = self.section(key, keys)
+        del self.resolved[key]
+        self._popped.add(key)
+        return child
+
+    def sections(self, key: str, keys: Collection[str]) -> list["Section"]:
+        """A list of mappings, which may be left out."""
+        items = self._value(key)
+        if items is None:
+            return []
+        if not isinstance(items, list):
+            raise self.place(key).error("expected a list, with a - before each item")
+        children = [Section(item, f"{self.place(key).key}.{i}") for i, item in enumerate(items)]
+        for child in children:
+            child.allow(keys)
+        self.resolved[key] = [child.resolved for child in children]
+        return children
+
+    def texts(self, key: str) -> list[str]:
+        """One value, or a list of them."""
+        items = self._value(key)
+        if not isinstance(items, list):
+            return [self.text(key)]
+        if not all(isinstance(item.value, str) for item in items):
+            raise self.place(key).error("expected a list of names")
+        self.resolved[key] = [item.value for item in items]
+        return [str(item.value) for item in items]
+
+    def matches(self, key: str, choices: Collection[str]) -> bool:
+        return _plain(self.text(key)) in map(_plain, choices)
+
+    def names_a_file(self, key: str) -> bool:
+        return os.path.isfile(self.place(key).folder / self.text(key))  # noqa: PTH113 (never raises)
 
     def text(self, key: str, default: str | None = None) -> str:
         value = default if self._value(key) is None else self._value(key)
@@ -111,6 +166,14 @@ class Section:
         values = [_integer(str(item.value), low, high, self.place(key)) for item in items]
         self.resolved[key] = values
         return tuple(values)
+
+    def ratio(self, key: str, low: int, high: int, default: str | None = None) -> Fraction:
+        text = self.text(key, default)
+        with _located(self.place(key)):
+            value = parse_ratio(text)
+        if not low <= value <= high:
+            raise self.place(key).error(f"{quoted(text)} must be from {low:,} to {high:,}")
+        return value
 
     def quantity(
         self, key: str, dimension: Dimension, low: int, high: int, default: str | None = None

@@ -61,6 +61,15 @@ def parse_integer(text: str) -> int:
     raise UnitError(f"{quoted(text)} is not a whole number", "")
 
 
+def parse_ratio(text: str) -> Fraction:
+    """As in ``1.2``, ``1.2x`` or ``4:1``."""
+    match = re.fullmatch(rf"\s*({_NUMBER})\s*(?:x|:\s*({_NUMBER}))?\s*", text)
+    above, below = (Fraction(n.replace("_", "")) for n in match.groups("1")) if match else (0, 0)
+    if not below:
+        raise UnitError(f"{quoted(text)} is not a number", "Write a factor, such as 1.5 or 4:1.")
+    return Fraction(above, below)
+
+
 def _prefixed(bases: Mapping[str, int | Fraction]) -> dict[str, int | Fraction]:
     prefixes = _DECIMAL | _BINARY
     return {p + base: prefixes[p] * worth for p in prefixes for base, worth in bases.items()}

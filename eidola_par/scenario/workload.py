@@ -9,7 +9,7 @@ from eidola_par.scenario.document import Place
 from eidola_par.scenario.kernels import KERNEL_KEYS, KernelSpec, read_kernel
 from eidola_par.scenario.machine import MachineSpec
 from eidola_par.scenario.section import Section
-from eidola_par.scenario.units import SIZE
+from eidola_par.scenario.units import PS_PER_S, SIZE, time_or_cycles
 
 PATTERNS = ("all_to_all", "ring", "incast", "permutation")
 MAX_STEPS = 10**7
@@ -20,6 +20,7 @@ class PatternSpec:
     pattern: str
     message_bytes: int
     steps: int
+    compute_ps: int  # before each step
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -43,10 +44,12 @@ def read_workload(section: Section, machine: MachineSpec) -> WorkloadSpec:
 
 
 def _read_pattern(section: Section, machine: MachineSpec) -> PatternSpec:
+    time = time_or_cycles(machine.gpu.clock_hz)
     spec = PatternSpec(
         pattern=section.choice("pattern", PATTERNS),
         message_bytes=section.quantity("message", SIZE, 0, MAX_WRITE_BYTES),
         steps=section.integer("steps", 1, MAX_STEPS, default=1),
+        compute_ps=section.quantity("compute", time, 0, 1000 * PS_PER_S, "0 us"),
     )
     gpus = machine.gpus
     messages = {"all_to_all": gpus * (gpus - 1), "incast": gpus - 1}.get(spec.pattern, gpus)
@@ -74,7 +77,7 @@ def _read_profile(section: Section, machine: MachineSpec) -> ProfileSpec:
 
 
 _KINDS: dict[str, tuple[tuple[str, ...], Callable[[Section, MachineSpec], WorkloadSpec]]] = {
-    "pattern": (("pattern", "message", "steps"), _read_pattern),
+    "pattern": (("pattern", "message", "steps", "compute"), _read_pattern),
     "profile": (("path", "gpus", "missing"), _read_profile),
     **{kind: (keys, read_kernel) for kind, keys in KERNEL_KEYS.items()},
 }

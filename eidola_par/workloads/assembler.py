@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from eidola_par._core.images import GpuModel, Ints, ProgramImage
+from eidola_par._core.images import NONE, GpuModel, Ints, ProgramImage
 from eidola_par._core.programs import Opcode
 from eidola_par._core.terms import Operator
 from eidola_par.workloads.expression import Expression, Value
@@ -50,6 +50,12 @@ def assemble(
         kernels=all_kernels[np.argsort(all_kernels[:, 0], kind="stable")],
         model=model,
     )
+
+
+def writes_flags(launch: Launch | Grid) -> bool:
+    programs = [launch.program] if isinstance(launch, Launch) else launch.programs
+    flags = (a[3] for program in programs for code, a in program.operations if code == Opcode.PUT)
+    return len(launch.gpus) > 0 and any(isinstance(f, Expression) or f != NONE for f in flags)
 
 
 def are_equal(*programs: Program) -> bool:

@@ -18,7 +18,7 @@ def lower_csv_profile(spec: ProfileSpec, setting: Setting) -> Workload:
         raise spec.places[key].error("applies to PyTorch traces, not to a CSV profile")
     machine, team = setting.scenario.machine, setting.team
     profile = team.on_root(
-        lambda: read_profile(spec.path, gpus=machine.gpus, clock_hz=machine.gpu.clock_hz)
+        lambda: read_profile(spec.path, gpus=setting.gpu_count, clock_hz=machine.gpu.clock_hz)
     )
 
     def summarize() -> tuple[int, int, bool, tuple[str, ...]]:
@@ -27,7 +27,7 @@ def lower_csv_profile(spec: ProfileSpec, setting: Setting) -> Workload:
         burst = choose_burst(
             setting,
             volume_bytes=int(np.bincount(profile.src, profile.size_bytes).max()),
-            contended=setting.topology.isolation < Isolation.ALL,
+            contended=setting.isolation < Isolation.ALL,
             chained=bool((profile.after != NO_FLAG).any()),
         )
         return len(profile.src), burst, profile.in_cycles, profile.warnings

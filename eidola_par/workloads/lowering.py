@@ -8,7 +8,7 @@ from eidola_par.workloads.workload import Setting, Workload
 
 def lower_workload(setting: Setting) -> Workload:
     """Readers are imported only when needed: start-up is most of a small run."""
-    spec = setting.scenario.workload
+    spec = setting.workload
     if isinstance(spec, PatternSpec):
         return lower_pattern(spec, setting)
     if isinstance(spec, KernelSpec):

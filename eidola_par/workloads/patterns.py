@@ -21,22 +21,22 @@ _APART_FROM = {  # the isolation from which a pattern's writes never meet
 
 
 def lower_pattern(spec: PatternSpec, setting: Setting) -> Workload:
-    topology, gpus = setting.topology, setting.gpus
-    step_bytes = spec.message_bytes * (topology.gpus - 1 if spec.pattern == "all_to_all" else 1)
+    count, gpus = setting.gpu_count, setting.gpus
+    step_bytes = spec.message_bytes * (count - 1 if spec.pattern == "all_to_all" else 1)
     burst = choose_burst(
-        setting, volume_bytes=step_bytes, contended=topology.isolation < _APART_FROM[spec.pattern]
+        setting, volume_bytes=step_bytes, contended=setting.isolation < _APART_FROM[spec.pattern]
     )
-    if topology.gpus == 1:
+    if count == 1:
         program, gpus = Program(), gpus[:0]
     elif spec.pattern == "all_to_all":
-        single_port = bool((topology.degrees()[: topology.gpus] == 1).all())
-        program = _all_to_all(spec, topology.gpus, burst, single_port)
+        single_port = bool((setting.topology.degrees()[setting.placement] == 1).all())
+        program = _all_to_all(spec, count, burst, single_port)
     elif spec.pattern == "incast":
         program, gpus = _incast(spec, burst), gpus[gpus != 0]
     elif spec.pattern == "ring":
-        program = _pass_on(spec, (GPU + 1) % topology.gpus, burst)
+        program = _pass_on(spec, (GPU + 1) % count, burst)
     else:
-        successors = random_cycle(topology.gpus, setting.scenario.seed)
+        successors = random_cycle(count, setting.scenario.seed)
         program = _pass_on(spec, Table(successors[gpus])[INDEX], burst)
 
     steps = f", {spec.steps:,} steps" if spec.steps > 1 else ""
@@ -45,7 +45,8 @@ def lower_pattern(spec: PatternSpec, setting: Setting) -> Workload:
         payload_bytes=len(gpus) * step_bytes * spec.steps,
         burst_bytes=burst,
         description=f"{spec.pattern} of {SIZE.show(spec.message_bytes)} messages{steps}",
-        warnings=["a single GPU has no peer, so nothing is sent"] if topology.gpus == 1 else [],
+        warnings=["a single GPU has no peer, so nothing is sent"] if count == 1 else [],
+        computes=spec.compute_ps > 0,
         uses_seed=spec.pattern == "permutation",
     )
 
@@ -58,9 +59,15 @@ def random_cycle(gpus: int, seed: int) -> Ints:
     return successors
 
 
+def _compute(program: Program, spec: PatternSpec) -> None:
+    if spec.compute_ps:
+        program.compute(spec.compute_ps)
+
+
 def _pass_on(spec: PatternSpec, dst: Value, burst: int) -> Program:
     program = Program()
     with program.loop(spec.steps) as step:
+        _compute(program, spec)
         program.put(dst, spec.message_bytes, burst, flag=0, add=True)
         program.wait(0, step + 1)
     return program
@@ -69,6 +76,7 @@ def _pass_on(spec: PatternSpec, dst: Value, burst: int) -> Program:
 def _all_to_all(spec: PatternSpec, gpus: int, burst: int, single_port: bool) -> Program:
     program = Program()
     with program.loop(spec.steps) as step:
+        _compute(program, spec)
         # A peer can be one step ahead, so odd and even steps count on different flags.
         flag = step % 2 if spec.steps > 1 else NONE
         with program.loop(gpus - 1) as shift:
@@ -83,6 +91,7 @@ def _all_to_all(spec: PatternSpec, gpus: int, burst: int, single_port: bool) -> 
 def _incast(spec: PatternSpec, burst: int) -> Program:
     program = Program()
     with program.loop(spec.steps):
+        _compute(program, spec)
         program.put(0, spec.message_bytes, burst)
         program.drain()
     return program

@@ -55,7 +55,7 @@ def series_of(collective: Collective, gpu: int) -> Iterator[Series]:
 
 def lower_pytorch_profile(spec: ProfileSpec, setting: Setting) -> Workload:
     job = _read_job(spec, setting)
-    placement = _placement(spec, job, setting.topology.gpus)
+    placement = _placement(spec, job, setting.gpu_count)
     own = set(setting.gpus.tolist())
     tables = _Tables(placement)
 
@@ -68,7 +68,7 @@ def lower_pytorch_profile(spec: ProfileSpec, setting: Setting) -> Workload:
     burst = choose_burst(
         setting,
         volume_bytes=setting.team.combine(max(tables.volumes, default=0), max),
-        contended=setting.topology.isolation < Isolation.ALL,
+        contended=setting.isolation < Isolation.ALL,
     )
     return Workload(
         launches=[tables.launch(burst)],
@@ -86,7 +86,7 @@ def _read_job(spec: ProfileSpec, setting: Setting) -> Job:
     first, end = (len(sources) * rank // team.size for rank in (team.rank, team.rank + 1))
     parsed = team.together(lambda: [read_source(source) for source in sources[first:end]])
     files = [file for share in team.allgather(parsed) for file in share]
-    gpus = len(spec.gpus) if spec.gpus else setting.topology.gpus
+    gpus = len(spec.gpus) if spec.gpus else setting.gpu_count
     return team.together(
         lambda: assemble(files, path=spec.path, gpus=gpus, repeat_missing=spec.repeat_missing)
     )

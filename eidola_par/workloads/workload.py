@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from eidola_par._core.images import GpuModel, Ints, Stall
-from eidola_par.machine.topology import Topology
+from eidola_par.machine.topology import Isolation, Topology
 from eidola_par.scenario.load import Scenario
+from eidola_par.scenario.workload import WorkloadSpec
 from eidola_par.team import Team
 from eidola_par.workloads.program import Grid, Launch
 
@@ -15,10 +16,17 @@ class Setting:
     """Where a workload runs. All ranks lower it together, each for its own GPUs."""
 
     scenario: Scenario
+    workload: WorkloadSpec
     topology: Topology
+    isolation: Isolation  # the topology's, unless faults, routing or other jobs spoil it
     team: Team
-    owners: Ints  # the rank of each GPU of the machine
-    gpus: Ints  # this rank's, rising
+    placement: Ints  # for each of the workload's GPUs, the machine's
+    owners: Ints  # and its rank
+    gpus: Ints  # this rank's, rising, as the workload counts them
+
+    @property
+    def gpu_count(self) -> int:
+        return len(self.placement)
 
 
 def describe_stall(stall: Stall) -> str:
@@ -37,4 +45,6 @@ class Workload:
     warnings: Sequence[str] = ()
     uses_seed: bool = False
     uses_gpu_model: bool = False
+    computes: bool = True  # so that a slow GPU matters
+    stall_hint: str = ""  # a likely cause of any deadlock
     describe_stall: Callable[[Stall], str] = describe_stall  # called on rank 0

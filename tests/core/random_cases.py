@@ -3,18 +3,19 @@
 import io
 import random
 from collections import deque
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from harness import pattern, scenario
 
 from eidola_par import Results
-from eidola_par.machine.topology import Route, Topology
+from eidola_par.machine.topology import Cabling, Route, Topology
 from eidola_par.results.destination import Destination
 from eidola_par.results.writer import write_results
 from eidola_par.runtime.simulation import Simulation
+from eidola_par.scenario.links import LinkSpec
 from eidola_par.scenario.load import load_scenario
-from eidola_par.scenario.machine import LinkSpec
 from eidola_par.team import Team
 from eidola_par.workloads.program import Launch, Program
 from eidola_par.workloads.workload import Workload
@@ -23,6 +24,7 @@ from eidola_par.workloads.workload import Workload
 class Case(NamedTuple):
     seed: int
     gpus: int
+    links: list  # (component, component, link)
     ports: list  # for each component: (far component, link) for each of its ports
     programs: list  # (gpu, operations)
 
@@ -44,11 +46,16 @@ def random_case(seed):
     rng = random.Random(seed)
     gpus = rng.randint(2, 9)
     is_round = rng.random() < 0.5  # round numbers make events coincide
-    ports = _random_ports(rng, gpus + rng.randint(0, 4), is_round)
-    return Case(seed, gpus, ports, _random_programs(rng, gpus, is_round))
+    ports = [[] for _ in range(gpus + rng.randint(0, 4))]
+    links = _random_links(rng, len(ports), is_round)
+    for a, b, link in links:
+        ports[a].append((b, link))
+        ports[b].append((a, link))
+    ports = [sorted(own, key=lambda port: port[0]) for own in ports]
+    return Case(seed, gpus, links, ports, _random_programs(rng, gpus, is_round))
 
 
-def _random_ports(rng, components, is_round):
+def _random_links(rng, components, is_round):
     def link():
         if is_round:
             return LinkSpec(
@@ -68,12 +75,7 @@ def _random_ports(rng, components, is_round):
     order = rng.sample(range(components), components)
     edges = [(order[i], rng.choice(order[:i])) for i in range(1, components)]  # a tree
     edges += [rng.sample(order, 2) for _ in range(rng.randint(0, components))]
-    ports = [[] for _ in order]
-    for a, b in edges:
-        kind = rng.choice(kinds)
-        ports[a].append((b, kind))
-        ports[b].append((a, kind))
-    return ports
+    return [(a, b, rng.choice(kinds)) for a, b in edges]
 
 
 def _random_programs(rng, gpus, is_round):
@@ -104,24 +106,18 @@ def _random_programs(rng, gpus, is_round):
 
 class CaseTopology(Topology):
     def __init__(self, spec, case):
-        super().__init__(spec)
+        kinds = {str(link): link for _, _, link in case.links}
+        cabling = Cabling(spec := replace(spec, links=kinds))
+        for a, b, link in case.links:
+            cabling.join(a, b, str(link))
+        super().__init__(spec, len(case.ports), cabling)
         self.case = case
-        self.links = tuple(dict.fromkeys(link for ports in case.ports for _, link in ports))
-
-    def degrees(self):
-        return np.array([len(ports) for ports in self.case.ports])
-
-    def far_ends(self, component):
-        return [far for far, _ in self.case.ports[component]]
-
-    def link_kinds(self, component):
-        return [self.links.index(link) for _, link in self.case.ports[component]]
 
     def routes(self, component):
-        ways = {dst: self.case.next_ports(component, dst) for dst in range(self.gpus)}
-        return [Route(dst, ports, width=len(ports)) for dst, ports in ways.items() if ports]
+        ways = (tuple(self.case.next_ports(component, dst)) for dst in range(self.gpus))
+        return [Route(0, tuple(ways))]
 
-    def switch_names(self):
+    def other_names(self):
         return [f"switch{i}" for i in range(len(self.case.ports) - self.gpus)]
 
 
@@ -148,8 +144,10 @@ def run_programs(source, programs, team=None, **replacements):
     return simulate(load_scenario(source), team, lower=lower, **replacements)
 
 
-def run_case(case, burst_bytes=1, team=None, owners=None):
-    source = scenario(pattern("ring"), gpus=case.gpus, seed=case.seed)
+def run_case(case, burst_bytes=1, team=None, owners=None, faults=(), **machine):
+    link = {"packet": "256 B"}
+    source = scenario(pattern("ring"), gpus=case.gpus, seed=case.seed, link=link, **machine)
+    source["faults"] = faults
     topology = CaseTopology(load_scenario(source).machine, case)
     programs = [(gpu, to_program(operations, burst_bytes)) for gpu, operations in case.programs]
     return run_programs(source, programs, team, topology=topology, owners=owners)

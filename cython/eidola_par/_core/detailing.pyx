@@ -3,6 +3,7 @@
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 
+from eidola_par._core.clock cimport cycle_at
 from eidola_par._core.hardware cimport (
     ACCESSING,
     COMPUTING,
@@ -50,12 +51,13 @@ cdef build_devices(Sim* sim, model, const int64_t[:, :] kernels):
         gpu.device.kernel_count += 1
     for i in range(sim.gpu_count):
         if sim.gpus[i].device != NULL:
-            launch_kernel(sim, &sim.gpus[i], 0)
+            launch_kernel(sim, &sim.gpus[i], cycle_at(&sim.model, sim.gpus[i].start_ps))
 
 
 cdef _add_device(Sim* sim, Gpu* gpu, const Kernel* kernels):
     gpu.device = <Device*>allocate(1, sizeof(Device))
     gpu.device.units = <Unit*>allocate(sim.model.compute_units, sizeof(Unit))
+    gpu.ignores_data = False
     gpu.device.kernels = kernels
     gpu.device.timer_cycle = NEVER
     gpu.device.salt = mix(sim.routers[gpu.lane].salt, 1)

@@ -1,29 +1,18 @@
 """The core's face to Python: arrays in, arrays out."""
 
-from libc.stdint cimport UINT64_MAX, int64_t, uint32_t
+from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 
 from eidola_par._core.detailing cimport build_devices, free_devices, workgroup_counters
-from eidola_par._core.event cimport RESUME, Event
+from eidola_par._core.event cimport RESUME
 from eidola_par._core.flags cimport find_flag, init_flags
 from eidola_par._core.hardware cimport Device
 from eidola_par._core.loop cimport advance
-from eidola_par._core.queue cimport free_queue, init_queue, next_time, set_timer
+from eidola_par._core.queue cimport free_queue, next_time, set_timer
 from eidola_par._core.recording cimport tidy_traffic
-from eidola_par._core.state cimport (
-    NONE,
-    Gpu,
-    Instance,
-    Link,
-    Operation,
-    Outbox,
-    Port,
-    Route,
-    Router,
-    Sim,
-    Term,
-)
-from eidola_par._core.support cimport NEVER, allocate, mix
+from eidola_par._core.state cimport NONE, Gpu, Instance, Operation, Sim, Term
+from eidola_par._core.support cimport NEVER, allocate
+from eidola_par._core.wiring cimport build_fabric, free_fabric, port_counters
 
 import numpy as np
 
@@ -37,16 +26,15 @@ cdef enum:
 cdef class Engine:
     """One rank's share of a simulation."""
 
-    def __init__(self, fabric, programs, seed, keeps_log=False):
-        self.programs = programs
-        _build_gpus(self, fabric.components[:fabric.gpu_count], fabric.machine_gpus)
-        _build_ports(self, fabric.links, fabric.ports, len(fabric.neighbours))
-        _build_routers(self, fabric.components, fabric.routes, fabric.choices, seed)
-        init_queue(
-            &self.sim.queue,
-            fabric.links[:, 1].min(initial=NEVER),
-            self.sim.gpu_count + self.port_count,
-        )
+    def __init__(self, fabric, programs, seed, roles=None, keeps_log=False, has_flags=True):
+        self.programs, self.roles = programs, roles
+        self.sim.gpu_count = fabric.gpu_count
+        self.sim.machine_gpus = fabric.machine_gpus
+        self.sim.gpus = <Gpu*>allocate(fabric.gpu_count, sizeof(Gpu))
+        build_fabric(&self.sim, fabric, seed, has_flags)
+        _build_gpus(&self.sim, fabric.components[:, 0])
+        if roles is not None:
+            _cast(&self.sim, roles.gpus, roles.slowdowns, roles.peers)
         init_flags(&self.sim.flags)
         _load(self, programs.operations, programs.terms, programs.tables, programs.instances)
         self.sim.log.is_kept = keeps_log
@@ -57,25 +45,18 @@ cdef class Engine:
     def __dealloc__(self):
         cdef Sim* sim = &self.sim
         cdef int64_t i
-        for i in range(sim.gpu_count):
-            free(sim.gpus[i].sent)
-        for i in range(self.outbox_count):
-            free(sim.outboxes[i].events)
-        free_devices(sim)
+        if sim.gpus != NULL:
+            for i in range(sim.gpu_count):
+                free(sim.gpus[i].sent)
+            free_devices(sim)
+        free_fabric(sim)
         free_queue(&sim.queue)
         free(sim.log.rows)
         free(sim.gpus)
-        free(sim.ports)
-        free(sim.routers)
-        free(sim.transfers)
-        free(sim.outboxes)
         free(sim.instances)
         free(sim.flags.slots)
         free(sim.landed_at)
         free(sim.by_destination)
-        free(self.links)
-        free(self.routes)
-        free(self.choices)
 
     def run_alone(self, report):
         """Run a machine that is all on this rank. `report` gets the time, now and then."""
@@ -134,19 +115,13 @@ cdef class Engine:
         return {name: column[order] for name, column in zip(LOG_COLUMNS, rows.T)}
 
     def port_counters(self):
-        counters = np.empty((5, self.port_count), np.int64)
-        cdef int64_t[:, ::1] out = counters
-        cdef const Port* port
-        cdef int64_t i
-        for i in range(self.port_count):
-            port = &self.sim.ports[i]
-            out[0, i] = port.payload_bytes
-            out[1, i] = port.packets
-            out[2, i] = port.busy_ps
-            out[3, i] = <int64_t>(port.queue_ps / max(1, port.packets) + 0.5)
-            out[4, i] = port.longest_queue_ps
-        names = ("payload_bytes", "packets", "busy_ps", "mean_queue_ps", "max_queue_ps")
-        return dict(zip(names, counters))
+        return port_counters(&self.sim)
+
+    def stranded(self):
+        """When a burst first had no way on, with its two GPUs."""
+        if self.sim.stranded_at == NEVER:
+            return None
+        return self.sim.stranded_at, self.sim.stranded_flow >> 32, self.sim.stranded_flow % 2**32
 
     def traffic(self):
         """The bytes from each of this rank's GPUs to each destination, in that order."""
@@ -191,70 +166,32 @@ cdef class Engine:
         return found
 
 
-cdef _build_gpus(Engine engine, const int64_t[::1] ids, int64_t machine_gpus):
-    cdef Sim* sim = &engine.sim
+cdef _build_gpus(Sim* sim, const int64_t[:] ids):
+    cdef Gpu* gpu
     cdef int64_t i
-    sim.gpus = <Gpu*>allocate(len(ids), sizeof(Gpu))
-    sim.gpu_count = len(ids)
     for i in range(sim.gpu_count):
-        sim.gpus[i].id = ids[i]
-        sim.gpus[i].lane = i
-    sim.machine_gpus = machine_gpus
-    sim.landed_at = <int64_t*>allocate(machine_gpus, sizeof(int64_t))
-    sim.by_destination = <int64_t*>allocate(machine_gpus, sizeof(int64_t))
+        gpu = &sim.gpus[i]
+        gpu.id = gpu.number = ids[i]
+        gpu.lane = i
+        gpu.ignores_data = sim.flows.slots == NULL
+        gpu.peer_count = sim.machine_gpus
+        gpu.slowdown = 1
+    sim.landed_at = <int64_t*>allocate(sim.machine_gpus, sizeof(int64_t))
+    sim.by_destination = <int64_t*>allocate(sim.machine_gpus, sizeof(int64_t))
 
 
-cdef _build_ports(
-    Engine engine, const int64_t[:, :] links, const int64_t[:, :] ports, int64_t neighbours
-):
-    cdef Sim* sim = &engine.sim
+cdef _cast(Sim* sim, const int64_t[:, :] rows, const double[:] slowdowns, const int64_t[::1] peers):
+    cdef Gpu* gpu
     cdef int64_t i
-    engine.links = <Link*>allocate(len(links), sizeof(Link))
-    for i in range(len(links)):
-        engine.links[i].bytes_per_s = links[i, 0]
-        engine.links[i].latency_ps = links[i, 1]
-        engine.links[i].packet_bytes = links[i, 2]
-        engine.links[i].header_bytes = links[i, 3]
-
-    sim.ports = <Port*>allocate(len(ports), sizeof(Port))
-    engine.port_count = len(ports)
-    for i in range(engine.port_count):
-        sim.ports[i].id = ports[i, 0]
-        sim.ports[i].link = &engine.links[ports[i, 1]]
-        sim.ports[i].far = ports[i, 2]
-        sim.ports[i].neighbour = ports[i, 3]
-
-    sim.outboxes = <Outbox*>allocate(neighbours, sizeof(Outbox))
-    engine.outbox_count = neighbours
-    for i in range(neighbours):
-        sim.outboxes[i] = Outbox(events=<Event*>allocate(16, sizeof(Event)), count=1, room=16)
-
-
-cdef _build_routers(
-    Engine engine, const int64_t[::1] ids, const int64_t[:, :] routes,
-    const int64_t[::1] choices, seed,
-):
-    cdef Router* routers = <Router*>allocate(len(ids), sizeof(Router))
-    cdef int64_t i
-    engine.sim.routers = routers
-    for i in range(len(ids)):
-        routers[i].recent_flow = UINT64_MAX
-        routers[i].salt = mix(mix(0, seed), ids[i] + 1)
-
-    engine.choices = <uint32_t*>allocate(len(choices), sizeof(uint32_t))
-    for i in range(len(choices)):
-        engine.choices[i] = choices[i]
-    engine.routes = <Route*>allocate(len(routes), sizeof(Route))
-    for i in reversed(range(len(routes))):
-        engine.routes[i] = Route(
-            first_gpu=routes[i, 1],
-            stride=routes[i, 2],
-            period=routes[i, 3],
-            width=routes[i, 4],
-            ports=engine.choices + routes[i, 5],
-        )
-        routers[routes[i, 0]].routes = &engine.routes[i]
-        routers[routes[i, 0]].route_count += 1
+    for i in range(sim.gpu_count):
+        gpu = &sim.gpus[i]
+        if rows[i, 1] != NONE:
+            gpu.number = rows[i, 0]
+            gpu.peers = &peers[rows[i, 1]]
+            gpu.peer_count = rows[i, 2]
+        gpu.start_ps = rows[i, 3]
+        gpu.noise_ps = rows[i, 4]
+        gpu.slowdown = slowdowns[i]
 
 
 cdef _load(
@@ -275,6 +212,7 @@ cdef _load(
         instance.next = sim.operations + instances[i, 1]
         instance.index = instances[i, 2]
         instance.flag = NONE
+        instance.origin = instance.gpu.start_ps
 
 
 cdef _start_eidolons(Engine engine):
@@ -282,4 +220,4 @@ cdef _start_eidolons(Engine engine):
     cdef int64_t i
     for i in range(engine.instance_count):
         if sim.instances[i].workgroup == NULL:
-            set_timer(&sim.queue, 0, sim.instances[i].gpu.lane, RESUME | i)
+            set_timer(&sim.queue, sim.instances[i].origin, sim.instances[i].gpu.lane, RESUME | i)

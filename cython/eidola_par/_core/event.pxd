@@ -6,10 +6,12 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 # The top bits of `Event.source`. At one instant a component takes them in this order.
 cdef enum:
     KIND_MASK = 0x70000000
-    ARRIVAL = 0x00000000  # a burst; the rest of `source` is the port that it left, globally
+    ARRIVAL = 0x00000000  # a burst; the rest of `source` is the port that it enters, globally
     ACCESS = 0x10000000  # an access to a detailed GPU's memory may have ended
     RESUME = 0x20000000  # a program goes on; the rest is its instance
     EMIT = 0x30000000  # a long write has more bursts to file; the rest is its transfer
+    CREDIT = 0x40000000  # room in the next buffer; the rest is the port that freed it, globally
+    SERVE = 0x50000000  # a port with a real queue goes on; the rest is the port
 
 # `Event.mark`: what a write does to a flag once it has landed. The low bits name the flag.
 cdef enum:
@@ -30,6 +32,8 @@ cdef struct Event:
     uint32_t size  # payload bytes
     uint32_t mark
     int32_t value  # for the flag
+    uint32_t sequence  # counts the bursts from `src`, and wraps
+    uint32_t channel  # the virtual one, on the link just crossed
 
 
 cdef inline bint comes_before(const Event* a, const Event* b) noexcept nogil:

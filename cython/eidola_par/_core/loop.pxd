@@ -2,7 +2,9 @@
 
 from libc.stdint cimport int64_t
 
+from eidola_par._core.event cimport Event
 from eidola_par._core.state cimport Sim
 
 
 cdef int advance(Sim* sim, int64_t horizon, int64_t event_budget) except -1 nogil
+cdef int receive(Sim* sim, const Event* events, int64_t count) except -1 nogil

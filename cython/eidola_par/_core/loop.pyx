@@ -3,15 +3,18 @@
 from libc.stdint cimport int64_t, uint32_t
 
 from eidola_par._core.device cimport end_accesses, land
-from eidola_par._core.event cimport ACCESS, ARRIVAL, KIND_MASK, RESUME, Event, comes_before
+from eidola_par._core.event cimport ACCESS, ARRIVAL, EMIT, KIND_MASK, RESUME, Event, comes_before
 from eidola_par._core.fabric cimport emit, forward
 from eidola_par._core.flags cimport write_flag
+from eidola_par._core.links cimport arrive
 from eidola_par._core.ordering cimport Key
 from eidola_par._core.programs cimport resume
 from eidola_par._core.queue cimport Queue, close_window, open_window, pop_near
 from eidola_par._core.recording cimport record_delivery
 from eidola_par._core.routing cimport route
-from eidola_par._core.state cimport Gpu, Sim
+from eidola_par._core.sequencing cimport check_in, release
+from eidola_par._core.state cimport Flow, Gpu, Held, Sim
+from eidola_par._core.switching cimport file_credit, pass_on, switch, tend_port
 
 
 cdef int advance(Sim* sim, int64_t horizon, int64_t event_budget) except -1 nogil:
@@ -30,10 +33,25 @@ cdef int advance(Sim* sim, int64_t horizon, int64_t event_budget) except -1 nogi
             end = queue.lane_end[lane]
             if lane < sim.gpu_count:
                 _run_gpu(sim, &sim.gpus[lane], queue.keys + first, queue.keys + end)
-            else:
+            elif sim.gates == NULL:
                 forward(sim, &sim.ports[lane - sim.gpu_count], queue.keys + first, end - first)
+            else:
+                switch(sim, lane - sim.gpu_count, queue.keys + first, end - first)
             first = end
         close_window(queue)
+    return 0
+
+
+cdef int receive(Sim* sim, const Event* events, int64_t count) except -1 nogil:
+    """File what another rank has sent."""
+    cdef const Event* event
+    cdef int64_t i
+    for i in range(count):
+        event = &events[i]
+        if event.source & KIND_MASK == ARRIVAL:
+            arrive(sim, event.lane, event, event.source, event.serial, event.time, event.tail)
+        else:
+            file_credit(sim, event.lane, event)
     return 0
 
 
@@ -62,16 +80,34 @@ cdef inline int _fire(Sim* sim, Gpu* gpu, const Event* timer) except -1 nogil:
         return resume(sim, &sim.instances[subject], timer.time)
     if timer.source & KIND_MASK == ACCESS:
         return end_accesses(sim, gpu, timer.time)
-    return emit(sim, gpu, subject)
+    if timer.source & KIND_MASK == EMIT:
+        return emit(sim, gpu, subject)
+    return tend_port(sim, timer)
 
 
 cdef inline int _deliver(Sim* sim, Gpu* gpu, const Event* burst) except -1 nogil:
     record_delivery(sim, gpu, burst, burst.time)
-    if gpu.device == NULL:
-        return write_flag(sim, gpu, burst.mark, burst.value, burst.time)
-    return land(sim, gpu, burst.size, burst.mark, burst.value, burst.time, False)
+    if sim.flows.slots == NULL:
+        return _land(sim, gpu, burst.size, burst.mark, burst.value, burst.time)
+    _land(sim, gpu, burst.size, 0, 0, burst.time)
+    cdef Flow* flow = check_in(sim, burst)
+    cdef Held held
+    while release(flow, &held):
+        if held.mark:
+            _land(sim, gpu, 0, held.mark, held.value, burst.time)
+    return 0
+
+
+cdef inline int _land(
+    Sim* sim, Gpu* gpu, int64_t size, uint32_t mark, int64_t value, int64_t now
+) except -1 nogil:
+    if gpu.device != NULL:
+        return land(sim, gpu, size, mark, value, now, False)
+    return write_flag(sim, gpu, mark, value, now) if mark else 0
 
 
 cdef inline int _pass_on(Sim* sim, const Gpu* gpu, const Key* key) except -1 nogil:
+    if sim.gates != NULL:
+        return pass_on(sim, gpu.lane, key.event)
     cdef uint32_t port = route(&sim.routers[gpu.lane], key.event.src, key.event.dst)
     return forward(sim, &sim.ports[port], key, 1)

@@ -1,18 +1,18 @@
 """The interpreter of programs, the one form that every workload takes."""
 
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
-from eidola_par._core.clock cimport cycle_at, edge_ps
 from eidola_par._core.device cimport enter_cycle, leave_cycle
 from eidola_par._core.event cimport RESUME
 from eidola_par._core.flags cimport begin_wait, enlist, find_flag
-from eidola_par._core.hardware cimport ACCESSING, WAITING
+from eidola_par._core.hardware cimport ACCESSING, COMPUTING, WAITING
+from eidola_par._core.pacing cimport when_awake
 from eidola_par._core.polling cimport begin_polling
 from eidola_par._core.puts cimport checked_flag, put
 from eidola_par._core.queue cimport set_timer
 from eidola_par._core.recording cimport record_wake_up
-from eidola_par._core.state cimport MAX_LOOP_DEPTH, Instance, Operation, Sim
-from eidola_par._core.support cimport fail
+from eidola_par._core.state cimport MAX_LOOP_DEPTH, Gpu, Instance, Operation, Sim
+from eidola_par._core.support cimport MAX_TIME, fail, mix
 from eidola_par._core.terms cimport evaluate
 from eidola_par._core.workgroups cimport (
     access,
@@ -52,20 +52,29 @@ cdef int _run(Sim* sim, Instance* instance, int64_t now, int64_t cycle) except -
         instance.next += 1
         until = now
         if operation.opcode == PUT:
-            put(sim, instance, arguments, now)
+            if instance.gpu.noise_ps and not instance.is_held:
+                until = _hold(sim, instance, now)
+            else:
+                instance.is_held = False
+                put(sim, instance, arguments, now)
         elif operation.opcode == WAIT:
             if _wait(sim, instance, arguments, now, cycle):
                 return 0
         elif operation.opcode == COMPUTE:
             until = _amount(sim, instance, arguments[0])
-            until = compute(sim, instance, until, cycle) if is_detailed else now + until
-        elif operation.opcode == UNTIL:
-            until = instance.origin + _amount(sim, instance, arguments[0])
-        elif operation.opcode == DRAIN:
-            until = instance.drained_at
             if is_detailed:
-                until = edge_ps(&sim.model, cycle_at(&sim.model, until))
+                until = compute(sim, instance, until, cycle)
+            else:
+                until = now + _slowed(instance.gpu, until)
+        elif operation.opcode == UNTIL:
+            until = instance.origin + _slowed(instance.gpu, _amount(sim, instance, arguments[0]))
+        elif operation.opcode == DRAIN:
+            if is_detailed:
                 instance.workgroup.phase = ACCESSING
+            if instance.departures:
+                instance.is_draining = True
+                return 0
+            until = when_awake(sim, instance, instance.drained_at)
         elif operation.opcode == LOOP:
             depth = arguments[0]
             instance.counters[depth] = 0
@@ -106,6 +115,24 @@ cdef inline int64_t _amount(Sim* sim, Instance* instance, int64_t term) except -
     if amount < 0:
         fail("gpu{} is given a negative time or amount of work, {}", instance.gpu.id, amount, 0)
     return amount
+
+
+cdef inline int64_t _slowed(const Gpu* gpu, int64_t duration) noexcept nogil:
+    if gpu.slowdown == 1:
+        return duration
+    return <int64_t>min(duration * gpu.slowdown + 0.5, 1.5 * MAX_TIME)
+
+
+cdef int64_t _hold(Sim* sim, Instance* instance, int64_t now) except -1 nogil:
+    """Noise: return until when the put that was just fetched is held back."""
+    cdef Gpu* gpu = instance.gpu
+    instance.next -= 1
+    instance.is_held = True
+    if instance.workgroup != NULL:
+        instance.workgroup.phase = COMPUTING
+    gpu.draws += 1
+    cdef uint64_t luck = mix(mix(sim.routers[gpu.lane].salt, 2), gpu.draws)
+    return when_awake(sim, instance, now + <int64_t>(luck % <uint64_t>(gpu.noise_ps + 1)))
 
 
 cdef inline int _wait(

@@ -4,23 +4,23 @@ from libc.stdint cimport INT32_MAX, INT32_MIN, int64_t
 
 from eidola_par._core.device cimport land
 from eidola_par._core.event cimport ADDS, IS_SIGNAL, SETS
-from eidola_par._core.fabric cimport Write, send
+from eidola_par._core.fabric cimport send
 from eidola_par._core.flags cimport write_flag
 from eidola_par._core.recording cimport log_write, record_local_write, record_write
-from eidola_par._core.state cimport NONE, Gpu, Instance, Logged, Sim
+from eidola_par._core.state cimport NONE, Gpu, Instance, Logged, Sim, Write
 from eidola_par._core.support cimport fail
+from eidola_par._core.switching cimport submit
 from eidola_par._core.terms cimport evaluate
 
 
 cdef enum:
     ADDING = 1  # the bits of the mode, as in images.py
     SIGNALLING = 2
-    SIGNAL_BYTES = 8
+    SIGNAL_BYTES = 8  # as limits.SIGNAL_BYTES
     WRITE_BITS = 50  # as limits.MAX_WRITE_BYTES
 
 
 cdef int put(Sim* sim, Instance* instance, const int64_t* arguments, int64_t now) except -1 nogil:
-    """A signal takes its data's path through FIFO ports, so it cannot overtake it."""
     cdef Gpu* gpu = instance.gpu
     cdef Logged row
     cdef Write write
@@ -48,7 +48,9 @@ cdef int put(Sim* sim, Instance* instance, const int64_t* arguments, int64_t now
         row.time_ps = now
         row.workgroup = NONE if gpu.device == NULL else instance.index
         log_write(sim, &row)
-    if not sim.model.rehearses:
+    if sim.gates != NULL:
+        submit(sim, instance, &write, now)
+    elif not sim.model.rehearses:
         instance.drained_at = max(instance.drained_at, send(sim, gpu, &write, now))
     return 0
 
@@ -58,8 +60,10 @@ cdef inline int _read_arguments(
 ) except -1 nogil:
     cdef int64_t src = instance.gpu.id
     row.dst = evaluate(sim, instance, arguments[0])
-    if not 0 <= row.dst < sim.machine_gpus:
-        fail("gpu{} writes to GPU {}, but there are {}", src, row.dst, sim.machine_gpus)
+    if not 0 <= row.dst < instance.gpu.peer_count:
+        fail("gpu{} writes to GPU {}, but there are {}", src, row.dst, instance.gpu.peer_count)
+    if instance.gpu.peers != NULL:
+        row.dst = instance.gpu.peers[row.dst]
     row.mode = evaluate(sim, instance, arguments[5])
     row.size = SIGNAL_BYTES if row.mode & SIGNALLING else evaluate(sim, instance, arguments[1])
     if not 0 <= row.size <= <int64_t>1 << WRITE_BITS:

@@ -16,6 +16,9 @@ cdef enum:
     ARGUMENTS = 7
     NONE = -1
 
+cdef enum:  # routing, as images.ROUTINGS
+    HASHED, STATIC, SPRAYED, ADAPTIVE
+
 # The fabric
 
 cdef struct Cost:  # what sending `size` payload bytes takes on one kind of link
@@ -23,14 +26,15 @@ cdef struct Cost:  # what sending `size` payload bytes takes on one kind of link
     int64_t packets
     int64_t whole_ps
     int64_t remainder  # the part of a picosecond beyond `whole_ps`, times bytes_per_s
-    int64_t packet_floor_ps  # one packet's time, rounded down and up
-    int64_t packet_ceil_ps
+    int64_t stored_ps  # one packet's time, rounded down and up; 0 where switches cut through
+    int64_t head_ps
 
 cdef struct Link:  # shared by all ports of one kind
     int64_t bytes_per_s
     int64_t latency_ps
     int64_t packet_bytes
     int64_t header_bytes
+    bint cuts_through
     Cost costs[1 << COST_BITS]  # recent sizes, so that the per-event path does not divide
 
 cdef struct Port:
@@ -39,6 +43,7 @@ cdef struct Port:
     int64_t carry  # as Cost.remainder: kept, so that rounding never adds up
     int64_t last_tail  # of the last burst that was forwarded
     uint32_t id
+    uint32_t mate  # the id of the port at the far end
     uint32_t serial
     uint32_t far  # the component at the far end, in its own rank's numbering
     int32_t neighbour  # that rank's outbox, or NONE if it is this one
@@ -48,12 +53,22 @@ cdef struct Port:
     int64_t longest_queue_ps
     double queue_ps  # summed over packets, which can pass 64 bits
 
+cdef struct Way:  # equally good ports, as positions among a component's own
+    uint32_t* ports
+    uint32_t first  # of them
+    uint32_t width
+
 cdef struct Route:  # for destinations from `first_gpu` up to the next route's
     uint32_t first_gpu
-    uint32_t stride  # this many destinations in a row share their ports
-    uint32_t period  # the sets of ports, which then repeat
-    uint32_t width  # equally good ports in each set
-    uint32_t* ports
+    uint32_t stride  # this many destinations in a row share a way
+    uint32_t period  # the ways, which then repeat
+    bint by_source
+    Way* ways
+
+cdef struct Detour:  # replaces the routes to some destinations, after a number of outages
+    uint64_t first  # both that number and a GPU
+    uint64_t end
+    Way way
 
 cdef struct Router:  # one for each component
     uint64_t recent_flow  # packets come in runs, so remember the last answer
@@ -61,21 +76,104 @@ cdef struct Router:  # one for each component
     uint32_t route_count
     Route* routes
     uint64_t salt  # from the seed and the component's id
+    uint32_t first_port
+    uint32_t first_id  # of its ports
+    uint32_t spread  # if not 0, the destination alone picks among equal ports
+    uint32_t detour_count
+    Detour* detours
 
-cdef struct Transfer:  # a write whose departure is fixed and whose bursts are yet to be filed
-    Event burst
-    Port* port
-    int64_t start  # of the next burst, with the carry at that point
-    int64_t carry
+cdef struct Write:
+    uint32_t dst
+    uint32_t mark
+    int32_t value
+    int64_t size
+    int64_t burst_bytes  # rounded down to whole packets, and at least one
+
+cdef struct Cut:  # what is left of a write
     int64_t left_bytes
     int64_t burst_bytes
     int64_t tail_bytes  # in the last packet, if that is not full
+
+cdef struct Transfer:  # a write whose departure is fixed and whose bursts are yet to be filed
+    Event burst
+    Cut cut
+    Port* port
+    int64_t start  # of the next burst, with the carry at that point
+    int64_t carry
     int64_t next_spare
 
 cdef struct Outbox:  # for one neighbouring rank; place 0 is kept for the promise
     Event* events
     int64_t count
     int64_t room
+
+# Real queues
+
+cdef struct Waiting:  # a burst on its way through, or the rest of a GPU's own write
+    Waiting* next
+    Instance* instance  # the writer, or NULL
+    Event burst
+    Cut cut
+
+cdef struct Line:
+    Line* next  # in its channel's ring
+    Line* chain  # in its slot of the table
+    uint64_t key  # the channel, the port and the input
+    Waiting* first
+    Waiting* last
+
+cdef struct Channel:
+    int64_t credits  # bytes of room in the far end's buffer
+    Line* last  # to have had its turn
+
+cdef struct Change:
+    int64_t at
+    Link* link  # NULL if the link goes down
+
+cdef struct Gate:  # what a port needs besides
+    Channel* channels
+    Change* change  # the next
+    int64_t timer_at
+    int64_t waiting
+    int64_t waiting_bytes
+    uint32_t channel_count
+    uint32_t turn  # the channel served last
+    uint32_t lane
+    uint32_t component
+    uint32_t far_id
+    bint rises  # it leads to a higher id
+    int64_t waiting_since
+    int64_t most_waiting_bytes
+    int64_t stall_ps
+
+cdef struct Pool:
+    void* spare
+    void* blocks
+
+cdef struct Lines:
+    Line** table
+    int64_t count
+    int bits
+    Pool line_pool
+    Pool waiting_pool
+
+cdef struct Held:
+    uint32_t sequence
+    uint32_t mark
+    int32_t value
+
+cdef struct Flow:  # from one GPU to another
+    uint64_t key  # 0 in an empty slot
+    uint32_t sent  # the sender's alone; the rest is the receiver's
+    uint32_t expected
+    uint32_t count
+    uint32_t room
+    Held* early  # a heap
+
+cdef struct Flows:
+    Flow* slots  # NULL if no flag could overtake data
+    int64_t count
+    int bits
 
 # GPUs and their programs
 
@@ -86,6 +184,8 @@ cdef struct Sent:
 cdef struct Gpu:
     uint32_t id
     uint32_t lane
+    bint ignores_data  # a burst without a flag can be counted early, since nothing reacts to it
+    uint32_t bursts  # sent so far, wrapping
     Device* device  # NULL in an eidolon
     int64_t received_bytes
     int64_t sent_bytes
@@ -98,6 +198,13 @@ cdef struct Gpu:
     Sent* sent  # its row of the traffic matrix; a destination may appear more than once
     int64_t sent_count
     int64_t sent_room
+    int64_t number  # in its job, which is all that programs know
+    const int64_t* peers  # the id of each GPU of the job; NULL if the job is the whole machine
+    int64_t peer_count
+    int64_t start_ps
+    double slowdown
+    int64_t noise_ps
+    uint64_t draws
 
 cdef struct Term:  # a node of an argument's expression
     int64_t operator
@@ -116,6 +223,9 @@ cdef struct Instance:  # one running copy of a program
     int64_t index  # tells the copies apart
     int64_t origin  # when its last wait ended: UNTIL counts from here
     int64_t drained_at  # when its writes will have left the GPU
+    int32_t departures  # its writes for which that is not yet known
+    bint is_draining
+    bint is_held  # noise has delayed the put that it is at
     int64_t target  # the value that it waits for
     int64_t wanted  # the value at which it leaves the list that it is on
     int32_t flag  # the flag that it waits on, or NONE
@@ -157,12 +267,30 @@ cdef struct Sim:
     uint32_t gpu_count  # on this rank; port p has lane gpu_count + p
     uint32_t machine_gpus
     Gpu* gpus
+    Link* links
     Port* ports
+    int64_t port_count
     Router* routers
+    Route* routes
+    Way* ways
+    uint32_t* choices
+    int routing
+    bint keeps_paths  # all bursts from one GPU to another take the same path
     Transfer* transfers
     int64_t transfer_room
     int64_t spare_transfer
     Outbox* outboxes
+    int64_t outbox_count
+
+    Gate* gates  # NULL unless ports have real queues
+    int64_t buffer_bytes  # 0 if unbounded
+    Lines lines
+    Flows flows
+    Change* changes
+    Detour* detours
+    int64_t* outage_times  # rising, and ending with NEVER
+    int64_t stranded_at  # the first time that a burst had no way on, or NEVER
+    uint64_t stranded_flow
 
     Instance* instances
     Operation* operations

@@ -10,9 +10,11 @@ cdef extern from *:
 cdef extern from *:
     """
     #define EIDOLA_MAX_TIME (INT64_C(1) << 61)
+    #define EIDOLA_PS_PER_S INT64_C(1000000000000)
     #define EIDOLA_NEVER (INT64_C(1) << 62)
     """
     const bint CHECKED "EIDOLA_CHECKED"  # set by setup.py
+    const int64_t PS_PER_S "EIDOLA_PS_PER_S"
     const int64_t MAX_TIME "EIDOLA_MAX_TIME"  # as limits.MAX_TIME_PS
     const int64_t NEVER "EIDOLA_NEVER"  # after every event, with room to add a latency
 

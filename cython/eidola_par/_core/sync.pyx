@@ -19,8 +19,7 @@ from posix.unistd cimport usleep
 
 from eidola_par._core.engine cimport Engine
 from eidola_par._core.event cimport Event
-from eidola_par._core.fabric cimport receive
-from eidola_par._core.loop cimport advance
+from eidola_par._core.loop cimport advance, receive
 from eidola_par._core.queue cimport next_time
 from eidola_par._core.state cimport Outbox, Sim
 from eidola_par._core.support cimport NEVER, resize
@@ -142,7 +141,7 @@ cdef class Synchronizer:
     cdef int64_t _earliest_event(self) noexcept:
         cdef Sim* sim = &self.engine.sim
         cdef int64_t i, j, earliest = next_time(&sim.queue)
-        for i in range(self.engine.outbox_count):
+        for i in range(sim.outbox_count):
             for j in range(1, sim.outboxes[i].count):
                 earliest = min(earliest, sim.outboxes[i].events[j].time)
         return earliest

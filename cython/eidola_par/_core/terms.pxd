@@ -7,7 +7,7 @@ from eidola_par._core.state cimport Instance, Sim, Term
 
 cpdef enum Operator:
     CONSTANT  # `left` is the value
-    GPU  # the id of the GPU that runs the program
+    GPU  # the one that runs the program, by its number in its job
     INDEX  # Instance.index
     COUNTER  # of the loop at depth `left`
     LOOKUP  # element `left` of the table that starts at `right` and has `extent` elements

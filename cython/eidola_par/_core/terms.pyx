@@ -11,7 +11,7 @@ cdef int64_t work_out(
 ) except -9223372036854775807 nogil:
     """Values stay within 2**62 either way, so none is mistaken for the error value."""
     if term.operator == GPU:
-        return instance.gpu.id
+        return instance.gpu.number
     if term.operator == INDEX:
         return instance.index
     if term.operator == COUNTER:

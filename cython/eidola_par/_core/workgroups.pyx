@@ -101,9 +101,10 @@ cdef int64_t end_flops(Sim* sim, Instance* instance, int64_t now) noexcept nogil
 
 
 cdef inline int64_t _whole_cycles(Sim* sim, Instance* instance, double cycles) except -1 nogil:
-    """Add jitter, and keep the fraction of a cycle for next time."""
+    """Add any slowdown and jitter, and keep the fraction of a cycle for next time."""
     cdef Workgroup* workgroup = instance.workgroup
     cdef double luck
+    cycles *= instance.gpu.slowdown
     if sim.model.compute_jitter:
         luck = _uniform(
             instance.gpu.device.salt, pair(workgroup.kernel, instance.index), workgroup.draws
@@ -160,7 +161,7 @@ cdef inline int _stream(
     cdef Level* level = &device.memory.levels[number]
     cdef int64_t sharers = device.units[instance.workgroup.compute_unit].residents
     cdef int64_t window = min(size, max(sim.model.line_bytes, sim.model.in_flight_bytes // sharers))
-    cdef double cycles = sim.model.latency[number] * (<double>size / window)
+    cdef double cycles = sim.model.latency[number] * (<double>size / window) * instance.gpu.slowdown
     checked_cycle(cycle + cycles)
     instance.workgroup.phase = ACCESSING
     device.live += 1

@@ -1,6 +1,7 @@
 """From a kernel's scenario to grids for the detailed GPUs and tables for the eidolons."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from eidola_par.machine.topology import Isolation
 from eidola_par.scenario.gpu import LEVELS
 from eidola_par.scenario.kernels import WAITS, KernelSpec, OwnKernel
 from eidola_par.scenario.load import Scenario
+from eidola_par.scenario.machine import MachineSpec
 from eidola_par.scenario.units import PS_PER_S, time_or_cycles
 from eidola_par.workloads import write_table
 from eidola_par.workloads.bursts import choose_burst
@@ -23,15 +25,20 @@ from eidola_par.workloads.workload import Setting, Workload, describe_stall
 # A burst loads its destination's memory all at once, so it must be small beside what that holds.
 _LARGEST_BURST = 2**17
 
+_PROFILE_HINT = (
+    "Does the profile set these flags? One with addresses needs workload.flag_region, and one "
+    "recorded beside eidolons holds their writes to each other only with workload.peer_writes: all."
+)
+
 
 class _Kernels:
     """The kernels that each GPU runs, whichever way they were given."""
 
-    def __init__(self, spec: KernelSpec, scenario: Scenario, burst_bytes: int) -> None:
+    def __init__(self, spec: KernelSpec, machine: MachineSpec, burst_bytes: int) -> None:
         self._spec, self._burst_bytes = spec, burst_bytes
-        self._time = time_or_cycles(scenario.machine.gpu.clock_hz)
+        self._time = time_or_cycles(machine.gpu.clock_hz)
         self._programs: Callable[[Ints], Iterable[tuple[list[Program], Ints]]]
-        shape, machine = spec.shape, scenario.machine
+        shape = spec.shape
         if isinstance(shape, OwnKernel):
             loaded = LoadedKernel(shape, spec.place, self._trace, machine.gpus, spec.workgroups)
             self._programs = loaded.programs
@@ -64,13 +71,14 @@ def lower_kernel(spec: KernelSpec, setting: Setting) -> Workload:
     burst = choose_burst(
         setting,
         volume_bytes=2**62,
-        contended=setting.topology.isolation < Isolation.ALL,
+        contended=setting.isolation < Isolation.ALL,
         chained=True,
         most_bytes=_LARGEST_BURST,
     )
     model = _gpu_model(spec, scenario)
     is_detailed = np.isin(setting.gpus, spec.detailed or setting.gpus)
-    kernels = team.together(lambda: _Kernels(spec, scenario, burst))
+    own_part = replace(scenario.machine, gpus=setting.gpu_count)
+    kernels = team.together(lambda: _Kernels(spec, own_part, burst))
     grids = team.together(lambda: kernels.grids(setting.gpus[is_detailed]))
 
     warnings: Sequence[str] = ()
@@ -83,7 +91,7 @@ def lower_kernel(spec: KernelSpec, setting: Setting) -> Workload:
                 kernels.grids,
                 model,
                 setting.gpus[~is_detailed],
-                scenario.machine.gpus,
+                setting.gpu_count,
                 is_symmetric=kernels.is_symmetric,
             )
         )
@@ -99,13 +107,14 @@ def lower_kernel(spec: KernelSpec, setting: Setting) -> Workload:
         warnings=[*warnings, *_cautions(spec, model, setting)],
         uses_seed=bool(model.launch_jitter or model.compute_jitter),
         uses_gpu_model=True,
+        stall_hint=_PROFILE_HINT if spec.profile else "",
         describe_stall=lambda stall: _explain(spec, stall),
     )
 
 
 def _cautions(spec: KernelSpec, model: GpuModel, setting: Setting) -> Iterator[str]:
-    eidolons = setting.topology.gpus - len(spec.detailed) if spec.detailed else 0
-    can_meet = eidolons > 1 and setting.topology.isolation < Isolation.ALL
+    eidolons = setting.gpu_count - len(spec.detailed) if spec.detailed else 0
+    can_meet = eidolons > 1 and setting.isolation < Isolation.ALL
     if can_meet and spec.peer_writes is None and not spec.profile:
         yield (
             "the eidolons' writes to each other are left out, so they load no link; "

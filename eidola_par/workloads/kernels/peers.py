@@ -59,16 +59,8 @@ def rehearsed_writes(
 
 
 def _unwired(gpus: Ints, machine_gpus: int) -> FabricImage:
-    return FabricImage(
-        machine_gpus=machine_gpus,
-        gpu_count=len(gpus),
-        components=gpus,
-        links=np.empty((0, 4), np.int64),
-        ports=np.empty((0, 4), np.int64),
-        routes=np.empty((0, 6), np.int64),
-        choices=np.empty(0, np.int64),
-        neighbours=(),
-    )
+    components = np.pad(gpus[:, None], ((0, 0), (0, 3)))
+    return FabricImage(machine_gpus=machine_gpus, gpu_count=len(gpus), components=components)
 
 
 def _rotate(log: Writes, eidolons: Ints, heard: Ints, gpus: int) -> dict[str, Ints]:
@@ -94,7 +86,7 @@ def profiled_writes(spec: KernelSpec, setting: Setting) -> tuple[Writes, Sequenc
     warnings: list[str] = []
 
     def read() -> Writes:
-        profile = read_profile(path, gpus=machine.gpus, clock_hz=machine.gpu.clock_hz)
+        profile = read_profile(path, gpus=setting.gpu_count, clock_hz=machine.gpu.clock_hz)
         warnings.extend(profile.warnings)
         writes = write_table.writes_of(profile) | _numbered_flags(profile, path)
         region = spec.flag_region
@@ -119,7 +111,8 @@ def profiled_writes(spec: KernelSpec, setting: Setting) -> tuple[Writes, Sequenc
 
 
 def _numbered_flags(profile: Profile, path: Path) -> dict[str, Ints]:
-    for position, name in enumerate(profile.flag_names):
+    names = [name.removesuffix(".0") for name in profile.flag_names]  # as pandas writes them
+    for position, name in enumerate(names):
         if not (name.isascii() and name.isdigit() and int(name) < FLAGS):
             row = ((profile.flag == position) | (profile.after == position)).argmax()
             raise InputError(
@@ -128,5 +121,5 @@ def _numbered_flags(profile: Profile, path: Path) -> dict[str, Ints]:
                 place=f"line {profile.line[row]}",
                 fix=f"Write the number that the kernel waits on, from 0 to {FLAGS - 1:,}.",
             )
-    numbers = np.array([*map(int, profile.flag_names), NONE])  # an empty cell takes the last
+    numbers = np.array([*map(int, names), NONE])  # an empty cell takes the last
     return {"flag": numbers[profile.flag], "after": numbers[profile.after]}

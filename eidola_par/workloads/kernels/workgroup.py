@@ -5,7 +5,8 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Any, NoReturn, TypeVar
 
 from eidola_par._core.images import NONE
 from eidola_par.errors import suggestion
@@ -19,6 +20,21 @@ MAX_OPERATIONS = 200_000
 
 Size = Value | str
 T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class _Block(AbstractContextManager[T]):
+    name: str
+    inner: AbstractContextManager[T]
+
+    def __enter__(self) -> T:
+        return self.inner.__enter__()
+
+    def __exit__(self, *error: Any) -> bool | None:
+        return self.inner.__exit__(*error)
+
+    def __iter__(self) -> NoReturn:
+        raise TypeError(f"wg.{self.name} is used with `with`, not with `for`")
 
 
 class Workgroup:
@@ -75,6 +91,8 @@ class Workgroup:
         address: Value | None = None,
     ) -> None:
         """Write to a GPU, and go on at once. On landing it may set a flag there, or add to it."""
+        if flag is None and (add or isinstance(value, Expression) or value != 1):
+            raise TypeError("value and add are for a flag, but the put has none")
         self._open().put(
             self._whole(dst, "the GPU"),
             self._size(size),
@@ -133,7 +151,7 @@ class Workgroup:
             self._overlaps, self._turns = False, turns
 
         self._unentered = name
-        return entered()
+        return _Block(name, entered())
 
     def _open(self, *, is_access: bool = False) -> Program:
         if self._unentered:

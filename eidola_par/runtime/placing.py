@@ -1,0 +1,68 @@
+"""Puts jobs on a rank's GPUs. A job's workload sees only its own GPUs, numbered from 0."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from eidola_par._core.images import NONE, GpuModel, Ints, RoleImage, Stall
+from eidola_par.errors import InputError
+from eidola_par.scenario.faults import GpuFault
+from eidola_par.scenario.jobs import Job
+from eidola_par.scenario.load import Scenario
+from eidola_par.workloads.program import Grid, Launch
+from eidola_par.workloads.workload import Setting, Workload
+
+
+@dataclass(frozen=True, slots=True)
+class PlacedJob:
+    job: Job
+    gpus: Ints  # of the machine, for each of the workload's
+    workload: Workload
+
+    def launches(self) -> list[Launch | Grid]:
+        return [replace(each, gpus=self.gpus[each.gpus]) for each in self.workload.launches]
+
+    def describe_stall(self, stall: Stall) -> str:
+        number = int(np.flatnonzero(self.gpus == stall.gpu)[0])
+        text = self.workload.describe_stall(stall._replace(gpu=number))
+        return f"(GPU {number} of {self.job.name}) {text}" if self.job.name else text
+
+
+def place(job: Job, machine: Setting, lower: Callable[[Setting], Workload]) -> PlacedJob:
+    """`machine` is the setting of a job that has every GPU."""
+    gpus = np.arange(machine.gpu_count) if job.gpus is None else np.array(job.gpus)
+    owners = machine.owners[gpus]
+    own = np.flatnonzero(owners == machine.team.rank)
+    setting = replace(machine, workload=job.workload, placement=gpus, owners=owners, gpus=own)
+    return PlacedJob(job, gpus, lower(setting))
+
+
+def shared_gpu_model(jobs: Sequence[PlacedJob], source: str) -> GpuModel | None:
+    models = {job.workload.gpu_model for job in jobs} - {None}
+    if len(models) > 1:
+        raise InputError(
+            "jobs: all that have detailed GPUs must wait in the same way",
+            file=source,
+            fix="Give them the same workload.wait and workload.backoff.",
+        )
+    return models.pop() if models else None
+
+
+def roles(scenario: Scenario, jobs: Sequence[PlacedJob], own_gpus: Ints) -> RoleImage:
+    rows = np.zeros((scenario.machine.gpus, 5), np.int64)
+    rows[:, 1] = NONE
+    first = 0
+    for placed in jobs:
+        if placed.job.gpus is not None:
+            rows[placed.gpus, 0] = np.arange(len(placed.gpus))
+            rows[placed.gpus, 1:4] = first, len(placed.gpus), placed.job.start_ps
+        first += len(placed.gpus)
+    slowdowns = np.ones(scenario.machine.gpus)
+    for fault in scenario.faults:
+        if isinstance(fault, GpuFault):
+            gpus = slice(None) if fault.gpu is None else fault.gpu
+            rows[gpus, 4] += fault.noise_ps
+            slowdowns[gpus] *= float(fault.slowdown)
+    peers = np.concatenate([placed.gpus for placed in jobs])
+    return RoleImage(gpus=rows[own_gpus], slowdowns=slowdowns[own_gpus], peers=peers)

@@ -1,0 +1,52 @@
+"""Why a run ended with work left: a machine cut in two, or programs that wait for ever."""
+
+from collections.abc import Sequence
+
+from eidola_par._core.engine import Engine
+from eidola_par._core.images import Stall
+from eidola_par.errors import DeadlockError
+from eidola_par.machine.schedule import Schedule
+from eidola_par.runtime.placing import PlacedJob
+from eidola_par.scenario.units import TIME
+from eidola_par.team import Team
+
+_SHOWN = 8
+
+
+def refuse_cut(engine: Engine, schedule: Schedule, team: Team, source: str) -> None:
+    stranded = [first for first in team.allgather(engine.stranded()) if first]
+    if stranded:
+        cut = team.from_root(lambda: schedule.describe_cut(*min(stranded)))
+        raise DeadlockError(f"{source}: {cut}")
+
+
+def refuse_deadlock(
+    engine: Engine, jobs: Sequence[PlacedJob], time_ps: int, team: Team, source: str
+) -> None:
+    # One line for those on a GPU who want the same. A flag that was never written is likelier
+    # the cause than one that is on its way up.
+    alike: dict[tuple[bool, int, int, int], list[Stall]] = {}
+    for stall in sorted(engine.stalls()):
+        alike.setdefault((stall.value != 0, stall.gpu, stall.flag, stall.target), []).append(stall)
+    own = sorted((key, stalls[0], len(stalls)) for key, stalls in alike.items())
+    count = sum(team.allgather(sum(map(len, alike.values()))))
+    if count == 0:
+        return
+    shown = sorted(line for part in team.gather(own[:_SHOWN]) for line in part)[:_SHOWN]
+
+    def explain() -> str:
+        lines = [
+            f"{source}: deadlock at {TIME.show(time_ps)} ({time_ps:,} ps): "
+            "nothing is left to happen, but"
+        ]
+        hints = {}
+        for _, stall, number in shown:
+            job = next(job for job in jobs if stall.gpu in job.gpus)
+            others = f" ({number:,} on this GPU wait for the same)" * (number > 1)
+            lines.append(f"gpu{stall.gpu} {job.describe_stall(stall)}{others}")
+            hints[job.workload.stall_hint] = None
+        if left := count - sum(number for _, _, number in shown):
+            lines.append(f"and {left:,} more wait")
+        return "\n  ".join([*lines, *filter(None, hints)])
+
+    raise DeadlockError(team.from_root(explain))

@@ -1,0 +1,80 @@
+"""Kinds of link: `machine.link`, `machine.links` and `machine.nic`."""
+
+from dataclasses import dataclass
+
+from eidola_par import limits
+from eidola_par.errors import quoted
+from eidola_par.scenario.section import Section
+from eidola_par.scenario.units import PS_PER_S, RATE, SHARE, SIZE, WHOLE, Dimension
+
+TYPES = ("nvlink", "xgmi", "pcie", "network")
+NETWORK = "network"  # the kind that joins NICs
+LEAST_RATE, MOST_RATE = 10**3, 10**18
+MAX_KINDS = 1024
+
+_KEYS = ("bandwidth", "efficiency", "latency", "packet", "header")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LinkSpec:
+    """One direction of a link."""
+
+    bytes_per_s: int  # nominal
+    latency_ps: int  # positive: lookahead comes from it
+    packet_bytes: int  # of payload
+    header_bytes: int  # added to each packet
+    efficiency: float = 1.0
+    name: str = "link"
+    type: str = "network"
+
+    @property
+    def effective_bytes_per_s(self) -> int:
+        return max(1, self.bytes_per_s * round(self.efficiency * WHOLE) // WHOLE)
+
+    @property
+    def joins_gpus(self) -> bool:
+        return self.type in ("nvlink", "xgmi")
+
+
+def read_sole_link(machine: Section, time: Dimension) -> dict[str, LinkSpec]:
+    return {"link": _read_link(machine.section("link", _KEYS), time, "link", "network")}
+
+
+def read_kinds(machine: Section, time: Dimension) -> dict[str, LinkSpec]:
+    """The named kinds. `link` changes the first of them, and `nic` the network's."""
+    section = machine.section("links")
+    names = section.keys()
+    if not 0 < len(names) <= MAX_KINDS:
+        raise machine.place("links").error(f"must have from 1 to {MAX_KINDS:,} kinds of link")
+    if "nic" in machine and NETWORK not in names:
+        raise machine.place("nic").error(f"changes links.{NETWORK}, which this machine lacks")
+    kinds = {}
+    for name in names:
+        kind = section.section(name, (*_KEYS, "type"))
+        for shorthand, meant in (("link", names[0]), ("nic", NETWORK)):
+            if name == meant and shorthand in machine:
+                kind.take_over(machine.pop_section(shorthand, _KEYS))
+        default = name if name in TYPES else "network"
+        kinds[name] = _read_link(kind, time, name, kind.choice("type", TYPES, default))
+    return kinds
+
+
+def _read_link(section: Section, time: Dimension, name: str, type_: str) -> LinkSpec:
+    bytes_per_s = section.quantity("bandwidth", RATE, LEAST_RATE, MOST_RATE)
+    latency_ps = section.quantity("latency", time, 0, 10 * PS_PER_S)
+    if latency_ps == 0:
+        raise section.place("latency").error(
+            "a link cannot have zero latency, because ranks may run ahead only by that much",
+            'Give it at least 1 ps. Real links take "100 ns" or more, which also runs faster.',
+        )
+    if not name.isprintable():
+        raise section.place("bandwidth").error(f"{quoted(name)} is not a name for a kind of link")
+    return LinkSpec(
+        bytes_per_s=bytes_per_s,
+        efficiency=section.quantity("efficiency", SHARE, WHOLE // 100, WHOLE, "100%") / WHOLE,
+        latency_ps=latency_ps,
+        packet_bytes=section.quantity("packet", SIZE, 1, limits.MAX_BURST_BYTES, "4096 B"),
+        header_bytes=section.quantity("header", SIZE, 0, 2**16, "0 B"),
+        name=name,
+        type=type_,
+    )
