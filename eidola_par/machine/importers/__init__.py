@@ -1,0 +1,1 @@
+"""Other tools' descriptions of a machine, turned into machine files."""

@@ -1,0 +1,115 @@
+"""From a dump, recognised by its content, to the text of a machine file that is known to build."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from eidola_par.errors import InputError, quoted
+from eidola_par.machine.building import build_topology
+from eidola_par.machine.importers import astra, nccl_xml, ns3, nvidia_smi, rocm_smi, slurm
+from eidola_par.machine.importers.draft import Draft, plain, printable
+from eidola_par.machine.importers.dump import Dump, read_dump
+from eidola_par.machine.importers.yaml_text import block_lines, comment
+from eidola_par.machine.topology import Topology
+from eidola_par.scenario.document import MAX_BYTES, Place, parse_document
+from eidola_par.scenario.load import Override, load_machine
+from eidola_par.scenario.machine import FILE_VERSION
+
+
+class _Format(Protocol):
+    NAME: str
+
+    def recognises(self, dump: Dump) -> bool: ...
+
+    def read(self, dump: Dump, draft: Draft) -> None: ...
+
+
+_FORMATS: tuple[_Format, ...] = (nvidia_smi, rocm_smi, slurm, nccl_xml, astra, ns3)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Imported:
+    format: str
+    text: str  # of the machine file
+    assumptions: list[str]
+    topology: Topology
+
+
+def import_machine(path: Path, overrides: Sequence[Override] = ()) -> Imported:
+    """The overrides, with keys such as ``machine.nodes``, become part of the machine file."""
+    dump = read_dump(path)
+    dump_format = _recognise(dump)
+    draft = Draft({_within_machine(override): plain(override[1]) for override in overrides})
+    dump_format.read(dump, draft)
+    content = {"version": FILE_VERSION, "name": printable(path.stem), **draft.content}
+
+    kept = [override for override in overrides if _within_machine(override) not in draft.spent]
+    if "gpus" in draft.settings:
+        content.pop("nodes", None)
+    if kept:
+        load_machine(content, kept)  # while errors can still name the --set
+    settled = set(draft.spent & draft.settings.keys())
+    for override in kept:
+        settled |= _apply(content, _within_machine(override), plain(override[1]))
+    assumptions = [text for text, settled_by in draft.assumptions if settled_by not in settled]
+
+    heading = [comment(f"Imported from {path.name} ({dump_format.NAME}).")]
+    heading += [comment(remark) for remark in draft.remarks]
+    heading += ["#", "# Assumed:", *(comment(text, "- ") for text in assumptions)]
+    text = _text(content, heading)
+    return Imported(
+        format=dump_format.NAME, text=text, assumptions=assumptions, topology=_build(dump, text)
+    )
+
+
+def _recognise(dump: Dump) -> _Format:
+    for dump_format in _FORMATS:
+        if dump_format.recognises(dump):
+            return dump_format
+    fix = f"The formats are: {'; '.join(each.NAME for each in _FORMATS)}."
+    number, line = next(dump.lines(), (0, ""))
+    if not line:
+        raise dump.error(0, "is empty", fix)
+    raise dump.error(number, f"no known format begins with {quoted(line)}, or it is cut short", fix)
+
+
+def _within_machine(override: Override) -> str:
+    key, node = override
+    if not key.startswith("machine."):
+        raise node.place.error(f"{quoted(key)} is not a key such as machine.nodes")
+    return key.removeprefix("machine.")
+
+
+def _apply(content: dict[str, Any], key: str, value: object) -> set[str]:
+    """Change a value where it stands, and return the keys that the change settles."""
+    names = key.split(".")
+    links = content.get("links") or {}
+    if isinstance(value, dict) and key in ("link", "nic"):
+        return {each for k, v in value.items() for each in _apply(content, f"{key}.{k}", v)}
+    if names[0] == "link" and links:
+        names[:1] = ["links", next(iter(links))]
+    elif names[0] == "nic" and "network" in links:
+        names[:1] = ["links", "network"]
+    section: Any = content
+    for name in names[:-1]:
+        if isinstance(section, dict) and not isinstance(child := section.get(name), dict | list):
+            section[name] = {"model": child} if name == "gpu" and child else {}
+        section = section[int(name) if isinstance(section, list) else name]
+    section[int(names[-1]) if isinstance(section, list) else names[-1]] = value
+    return {"gpu" if key == "gpu.model" else ".".join(names)}
+
+
+def _text(content: dict[str, Any], heading: list[str]) -> str:
+    return "\n".join([*heading, *block_lines(content)]) + "\n"
+
+
+def _build(dump: Dump, text: str) -> Topology:
+    """Read the text back as a user's file would be."""
+    try:
+        if len(text.encode()) > MAX_BYTES:
+            raise InputError(f"it would be larger than the limit of {MAX_BYTES // 2**20} MiB")
+        document = parse_document(text, Place("", Path()), with_lines=False)
+        return build_topology(load_machine(plain(document)))
+    except InputError as error:
+        raise dump.error(0, f"gives no usable machine file: {error}") from None

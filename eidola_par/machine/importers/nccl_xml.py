@@ -1,0 +1,225 @@
+"""The topology XML of NCCL and RCCL: their own dumps, and cloud vendors' hints."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from fractions import Fraction
+
+from eidola_par.errors import quoted
+from eidola_par.machine.importers.draft import Draft, quantity, some
+from eidola_par.machine.importers.dump import Dump
+from eidola_par.machine.importers.presets import LENDERS
+from eidola_par.machine.importers.server import MAX_DEVICES, Branch, Server, Slot
+from eidola_par.machine.importers.xml_tree import Element, read_tree
+
+NAME = "NCCL topology XML"
+
+_GPU_CLASSES = ("0x03", "0x1200")
+_NIC_CLASS = "0x02"
+_NVSWITCH_CLASS = "0x068000"
+_AMD = "0x1002"
+_FASTEST_PORT_MB_S = 3_200_000  # some dumps have a thousand times the real speed
+
+# PCI device ids of the NVIDIA parts that come on NVSwitch boards.
+_SWITCHED = {
+    "0x20b0": "a100",
+    "0x20b2": "a100",
+    "0x2330": "h100",
+    "0x2335": "h200",
+    "0x2901": "b200",
+}
+
+
+@dataclass(slots=True)
+class _Device:
+    element: Element  # its <pci>, or a <nic> that has none
+    branch: Branch
+    inner: Element | None  # the <gpu> or <nic>, which hints lack
+
+
+def recognises(dump: Dump) -> bool:
+    return bool(re.search(r"<system\b|<!(?:DOCTYPE|ENTITY)", dump.text))
+
+
+def read(dump: Dump, draft: Draft) -> None:
+    _Reader(dump, draft).read(read_tree(dump, "system"))
+
+
+class _Reader:
+    def __init__(self, dump: Dump, draft: Draft) -> None:
+        self._dump = dump
+        self._draft = draft
+        self._gpus: list[_Device] = []
+        self._nics: list[_Device] = []
+        self._others: list[str] = []
+
+    def read(self, system: Element) -> None:
+        cpus = [Branch(children=self._below(cpu)) for cpu in self._first_host(system)]
+        if not self._gpus:
+            raise self._dump.error(
+                system.line,
+                "there is no GPU: no <pci> under a <cpu> has a <gpu> or a GPU's class",
+                "Let NCCL complete the file: run a job with NCCL_TOPO_DUMP_FILE=topo.xml.",
+            )
+        if self._others:
+            self._draft.assume(f"These PCI devices are not GPUs or NICs: {some(self._others)}.")
+        self._number(self._gpus, "gpu")
+        self._number(self._nics, "nic")
+        model, reason = self._model()
+        used = [cpu for cpu in cpus if cpu.children]
+        server = Server(len(self._gpus), len(self._nics), used)
+        if any(gpu.inner for gpu in self._gpus):
+            self._read_gpu_links(server)
+        else:
+            self._guess_gpu_links(server, model)
+        self._read_nic_speeds(server)
+        server.write(self._draft, model, reason)
+
+    def _first_host(self, system: Element) -> list[Element]:
+        cpus = system.all("cpu")
+        hosts = list(dict.fromkeys(cpu.get("host_hash") for cpu in cpus if cpu.get("host_hash")))
+        if len(hosts) < 2:
+            return cpus
+        self._draft.assume(f"Of the file's {len(hosts)} hosts, only the first is meant.")
+        return [cpu for cpu in cpus if cpu.get("host_hash") == hosts[0]]
+
+    def _below(self, parent: Element) -> list[Branch]:
+        branches = (self._branch(child) for child in parent.all("pci", "nic"))
+        return [branch for branch in branches if branch]
+
+    def _branch(self, element: Element) -> Branch | None:
+        branch = Branch(slot=self._slot(element))
+        gpus = element.all("gpu")
+        nics = [element] if element.tag == "nic" else element.all("nic")
+        if element.all("pci"):
+            branch.children = self._below(element)
+            return branch if branch.children else None
+        if gpus or element.get("class").startswith(_GPU_CLASSES):
+            if len(gpus) > 1:
+                self._draft.assume("The partitions of a GPU count as one GPU.")
+            self._gpus.append(_Device(element, branch, gpus[0] if gpus else None))
+        elif nics or element.get("class").startswith(_NIC_CLASS):
+            nic = _Device(element, branch, nics[0] if nics else None)
+            # NCCL lists a NIC that has no PCI device under every CPU.
+            if element.tag == "nic" and _ports(nic) in map(_ports, self._nics):
+                return None
+            self._nics.append(nic)
+        else:
+            self._others.append(element.get("busid"))
+            return None
+        if len(self._gpus) + len(self._nics) > MAX_DEVICES:
+            cause = f"more than the limit of {MAX_DEVICES} GPUs and NICs"
+            raise self._dump.error(element.line, cause)
+        return branch
+
+    def _slot(self, element: Element) -> Slot | None:
+        """Virtual machines report a speed of Unknown, or a width of 0."""
+        speed = re.match(r"([0-9]{1,3}(?:\.[0-9]{1,3})?) ?gt/s", element.get("link_speed"))
+        if not speed or not Fraction(speed[1]):
+            return None
+        if not (width := self._whole(element, "link_width", 0)):
+            self._draft.assume("A PCIe link of no stated width has 16 lanes.")
+        return Slot(Fraction(speed[1]), width or 16)
+
+    def _whole(self, element: Element, name: str, default: int | None = None) -> int:
+        text = element.get(name)
+        if not text and default is not None:
+            return default
+        if not re.fullmatch(r"-1|[0-9]{1,12}", text):
+            cause = f"{name} of <{element.tag}> is {quoted(text)}, not a whole number"
+            raise self._dump.error(element.line, cause)
+        return max(0, int(text))
+
+    def _number(self, devices: list[_Device], stem: str) -> None:
+        """As the dump numbers them, or else by bus id, as the drivers do."""
+
+        def own_number(device: _Device) -> int:
+            assert device.inner is not None
+            return self._whole((device.inner.all("net") or [device.inner])[0], "dev", 0)
+
+        seen = set()
+        for device in devices:
+            if (bus := device.element.get("busid")) and bus in seen:
+                raise self._dump.error(device.element.line, f"{quoted(bus)} appears twice")
+            seen.add(bus)
+        devices.sort(key=lambda device: device.element.get("busid"))
+        if all(device.inner for device in devices):
+            devices.sort(key=own_number)
+        for index, device in enumerate(devices):
+            device.branch.device = f"{stem}{index}"
+        if devices:
+            called = ", ".join((_ports(d) or d.element.get("busid"))[:40] for d in devices)
+            self._draft.remarks.append(f"The {stem.upper()}s, from {stem}0 on: {called}.")
+
+    def _model(self) -> tuple[str, str]:
+        first = self._gpus[0]
+        pci, gpu = first.element, first.inner
+        if (device := pci.get("device")) in _SWITCHED:
+            return _SWITCHED[device], f"from the PCI device id {device}"
+        if gpu and (gpu.get("gcn") or gpu.all("xgmi")):
+            gcn = gpu.get("gcn").removeprefix("gfx")
+            older = "mi250x" if gpu.get("sm") == "110" else "mi210"
+            model = "mi300x" if gcn.startswith(("94", "95")) else older
+            return model, f"the nearest to gcn={quoted(gpu.get('gcn'))}"
+        if gpu and (sm := self._whole(gpu, "sm", 0)):
+            model = "v100" if sm < 80 else "a100" if sm < 90 else "h100" if sm < 100 else "b200"
+            return model, f"the nearest to sm={sm}"
+        speed = first.branch.slot.gt_per_s if first.branch.slot else 16
+        if pci.get("vendor") == _AMD or pci.get("class").startswith(("0x1200", "0x0380")):
+            return "mi300x" if speed > 16 else "mi210", "a guess from the PCI class and speed"
+        return (
+            "v100" if speed < 16 else "a100" if speed < 32 else "h100",
+            "a guess from PCIe's speed",
+        )
+
+    def _read_gpu_links(self, server: Server) -> None:
+        numbers = {gpu.element.get("busid"): index for index, gpu in enumerate(self._gpus)}
+        switched: Counter[int] = Counter()
+        stated: Counter[tuple[int, int]] = Counter()
+        for index, gpu in enumerate(self._gpus):
+            for link in gpu.inner.all("nvlink", "xgmi", "c2c") if gpu.inner else ():
+                count, target = self._whole(link, "count"), numbers.get(link.get("target"))
+                if link.tag == "c2c":
+                    self._draft.assume("GPUs reach their CPU by PCIe. C2C links are left out.")
+                elif link.get("tclass") == _NVSWITCH_CLASS:
+                    switched[index] += count
+                elif target is None:
+                    self._draft.assume("Links to CPUs, or to GPUs not in the file, are left out.")
+                elif target != index:
+                    stated[index, target] += count
+        for (a, b), count in sorted((+stated).items()):
+            if stated[b, a] != count:
+                self._draft.assume("Where two GPUs state different links, the fewer are there.")
+            server.cables[min(a, b), max(a, b)] = min(count, stated[b, a] or count)
+        if +switched:
+            server.switched.append(+switched)
+
+    def _guess_gpu_links(self, server: Server, model: str) -> None:
+        device = self._gpus[0].element.get("device")
+        board = LENDERS[model]
+        if server.gpus == 8 and board.is_switched and (device in _SWITCHED or not device):
+            server.switched.append(dict.fromkeys(range(8), board.lanes))
+            guess = f"Each has {board.lanes} NVLinks to NVSwitches, as on boards of 8 {model}"
+        else:
+            guess = "They have only PCIe"
+        self._draft.assume(
+            f"The file says nothing of links between GPUs. {guess}. To be sure, import what "
+            "NCCL writes to NCCL_TOPO_DUMP_FILE."
+        )
+
+    def _read_nic_speeds(self, server: Server) -> None:
+        for nic in self._nics:
+            speeds = [self._whole(net, "speed", 0) for net in _nets(nic)]
+            if speeds and all(0 < speed <= _FASTEST_PORT_MB_S for speed in speeds):
+                server.nic_bytes_per_s[nic.branch.device] = sum(speeds) * 10**6 // 8
+                if len(speeds) > 1:
+                    total = quantity(sum(speeds), 1000, "Gb/s")
+                    self._draft.assume(f"The {len(speeds)} ports of a NIC act as one of {total}.")
+
+
+def _nets(nic: _Device) -> list[Element]:
+    return nic.inner.all("net") if nic.inner else []
+
+
+def _ports(nic: _Device) -> str:
+    return "+".join(net.get("name") for net in _nets(nic))

@@ -1,0 +1,112 @@
+"""NCCL's and RCCL's XML."""
+
+import pytest
+from importing_help import imported, neighbours, rates, refusal, tally
+
+GEN4 = 'link_speed="16.0 GT/s PCIe" link_width="16"'
+
+
+def system(*parts):
+    return '<system version="1">\n<cpu numaid="0">\n' + "\n".join(parts) + "\n</cpu>\n</system>\n"
+
+
+def gpu(bus, dev, *links):
+    return (
+        f'<pci busid="0000:{bus}:00.0" class="0x030200" {GEN4}>'
+        f'<gpu dev="{dev}" sm="80">{"".join(links)}</gpu></pci>'
+    )
+
+
+def nvlink(bus, count, tclass="0x030200"):
+    return f'<nvlink target="0000:{bus}:00.0" count="{count}" tclass="{tclass}"/>'
+
+
+def nic(bus, *speeds):
+    nets = "".join(f'<net name="ib{bus}{i}" speed="{speed}"/>' for i, speed in enumerate(speeds))
+    return f'<pci busid="0000:{bus}:00.0" class="0x020700" {GEN4}><nic>{nets}</nic></pci>'
+
+
+def hint(count, attributes):
+    return system(*(f'<pci busid="0:{n}" class="0x030200" {attributes}/>' for n in range(count)))
+
+
+def test_links_to_several_nvswitches_add_up(tmp_path):
+    switches = nvlink("c1", 8, "0x068000"), nvlink("c2", 4, "0x068000")
+    topology = imported(tmp_path, system(gpu("01", 0, *switches), gpu("02", 1, *switches))).topology
+    assert rates(topology, "nvlink") == {("gpu0", "nvswitch0"): 300, ("gpu1", "nvswitch0"): 300}
+
+
+def test_a_cable_stated_at_both_ends_counts_once(tmp_path):
+    text = system(gpu("0A", 2, nvlink("0c", 4)), gpu("0b", 1), gpu("0c", 0, nvlink("0a", 4)))
+    assert rates(imported(tmp_path, text).topology, "nvlink") == {("gpu0", "gpu2"): 100}
+
+
+def test_a_link_to_an_absent_gpu_is_reported(tmp_path):
+    machine = imported(tmp_path, system(gpu("01", 0, nvlink("09", 4)), gpu("02", 1)))
+    assert not tally(machine.topology, "nvlink")
+    assert any("GPUs not in the file" in assumption for assumption in machine.assumptions)
+
+
+def test_bridges_nest_at_their_own_speeds(tmp_path):
+    bridge = '<pci busid="0:1" class="0x060400" link_speed="8 GT/s" link_width="8">'
+    topology = imported(
+        tmp_path, system(bridge, gpu("02", 0), nic("03", 200000), "</pci>")
+    ).topology
+    expected = {("gpu0", "pcie0"): 31.51, ("nic0", "pcie0"): 31.51, ("cpu0", "pcie0"): 7.88}
+    assert rates(topology) == expected
+
+
+def test_nics_keep_their_speeds(tmp_path):
+    text = system(gpu("01", 0), nic("02", 100000, 100000), nic("03", 25000))
+    topology = imported(tmp_path, text, "nodes=2").topology
+    assert topology.spec.links["network"].bytes_per_s == 25 * 10**9
+    assert rates(topology)["nic1", "node0.cpu0"] == 25 / 8
+
+
+def test_a_nic_listed_under_each_cpu_is_one(tmp_path):
+    socket = '<nic><net name="eth0" speed="10000"/></nic>'
+    text = system(gpu("01", 0), socket, '</cpu><cpu numaid="1">', gpu("02", 1), socket)
+    topology = imported(tmp_path, text).topology
+    assert (topology.nics, neighbours(topology, "nic0")) == (1, {"cpu0"})
+
+
+@pytest.mark.parametrize(
+    ("count", "attributes", "expected"),
+    [
+        (8, 'link_speed="32.0 GT/s PCIe" link_width="0"', {450: 8}),
+        (8, 'device="0x20b0" link_speed="8 GT/s"', {300: 8}),
+        (8, 'device="0x2237" link_speed="16 GT/s"', {}),
+        (4, 'link_speed="Unknown"', {}),
+    ],
+)
+def test_hints_get_nvswitches_only_if_they_look_like_a_board(tmp_path, count, attributes, expected):
+    machine = imported(tmp_path, hint(count, attributes))
+    assert tally(machine.topology, "nvlink") == expected
+    assert any("nothing of links between GPUs" in text for text in machine.assumptions)
+
+
+def test_text_around_the_root_is_skipped(tmp_path):
+    text = f'  <?xml version="1.0"?>\n<!-- a -- <system> -->\n{system(gpu("01", 0))}bye'
+    assert imported(tmp_path, text).topology.gpus == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('\n<!DOCTYPE a [<!ENTITY b "c">]>' + system("&b;"), "line 2: XML entities and DTDs are"),
+        (system("&b;"), "line 3: not valid XML: undefined entity"),
+        (
+            system(gpu("01", 0)).partition("</cpu>")[0],
+            "line 3: not valid XML: the file ends inside",
+        ),
+        (system(nic("01", 1000)), "line 1: there is no GPU"),
+        (system(gpu("01", 0), gpu("01", 1)), "line 4: '0000:01:00.0' appears twice"),
+        (system(gpu("01", 0, nvlink("02", "two"))), "line 3: count of <nvlink> is 'two'"),
+        (2 * system(gpu("01", 0)), "line 6: a second <system>"),
+        (system("<pci>" * 100), "line 3: nested deeper than the limit of 32"),
+        (system("<a/>" * 50_000), "line 3: more than the limit of 50,000 elements"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_bad_xml_is_refused_with_its_line(tmp_path, text, message):
+    assert f"dump.txt, {message}" in refusal(tmp_path, text)
