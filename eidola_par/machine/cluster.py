@@ -7,7 +7,7 @@ import numpy as np
 from eidola_par._core.images import Ints
 from eidola_par.machine.networks import Hosts, Network
 from eidola_par.machine.node import Node, with_gpus, with_nics
-from eidola_par.machine.topology import UNGROUPED, Cabling, Ports, Route, Topology
+from eidola_par.machine.topology import UNGROUPED, Cabling, Isolation, Ports, Route, Topology
 from eidola_par.scenario.links import NETWORK
 from eidola_par.scenario.machine import MachineSpec
 from eidola_par.scenario.shapes import ClusterShape, NetworkShape
@@ -58,6 +58,8 @@ class Cluster(Topology):
         super().__init__(spec, components, cabling)
         if nodes == 1 and not shape.domains:
             self.isolation = self.node.isolation()
+        elif len(shape.domains) == 1 and not self.node.is_fast.any():
+            self.isolation = Isolation.PERMUTATIONS
 
     def _join_nodes(self, cabling: Cabling, nodes: Ints, node: Node, gpus: int) -> None:
         shape = node.shape
@@ -70,7 +72,8 @@ class Cluster(Topology):
         for a, b, link, width in shape.cables:
             alike.setdefault((link, width), []).append((a, b))
         for kind, ends in alike.items():
-            cabling.join(*(numbers[:, end] for end in np.array(ends).T), *kind)
+            near, far = np.array(ends).T
+            cabling.join(numbers[:, near], numbers[:, far], *kind)
 
     def other_names(self) -> list[str]:
         prefixes = [f"node{n}." for n in range(self.node_count)] if self.node_count > 1 else [""]
@@ -118,15 +121,16 @@ class Cluster(Topology):
         number, node, inner = self._locate(component)
         first = number * self._each
         inwards = node.routes_in(inner, first)
-        if self.node_count == 1:
-            return inwards
         out = self._ways_out[node.shape.gpus][inner]
         before, after = [Route(0, out, by_source=True)], [Route(first + self._each, out, 1, True)]
         if component < self.gpus and len(self._domain_of):
             domain_first, domain_end = self._domain_gpus(int(self._domain_of[number]))
             port = (len(node.far_ends(inner)),)
             before.append(Route(domain_first, port))
+            inwards = inwards if node.is_fast.any() else ()
             after = [Route(first + node.shape.gpus, port), Route(domain_end, out, by_source=True)]
+        elif self.node_count == 1:
+            return inwards
         return [*before, *inwards, *after]
 
     def _domain_gpus(self, domain: int) -> tuple[int, int]:

@@ -35,7 +35,8 @@ class Dragonfly(Network):
             for near, far in (ends, ends[::-1]):
                 self._exits[near // size, far // size].add(near)
         for width, links in by_width.items():
-            cabling.join(*(first + np.array(links).T), hosts.link, width)
+            lower, upper = first + np.array(links).T
+            cabling.join(lower, upper, hosts.link, width)
         self._ways_down = hosts.ways_down(shape.nodes_per_router)
 
     def _global_links(self) -> Counter[tuple[int, int]]:

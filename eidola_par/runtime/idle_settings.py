@@ -71,9 +71,7 @@ def _idle_fabric_settings(
         yield "machine.routing", "there is one path between any two GPUs"
     if machine.buffer_bytes and topology.isolation == Isolation.ALL:
         yield "machine.buffer", "nothing forwards"
-    # A machine that is written out in full, as in results, may well have more than a run needs.
-    is_alone = isinstance(machine.shape, ClusterShape) and not machine.shape.network
-    if is_alone and "node" not in machine.given:
+    if isinstance(machine.shape, ClusterShape) and not machine.shape.network:
         for key in sorted(machine.given.intersection(_NETWORK_KEYS)):
             yield f"machine.{key}", "there is one node, and so no network"
 

@@ -39,7 +39,7 @@ def refuse_deadlock(
             f"{source}: deadlock at {TIME.show(time_ps)} ({time_ps:,} ps): "
             "nothing is left to happen, but"
         ]
-        hints = {}
+        hints: dict[str, None] = {}
         for _, stall, number in shown:
             job = next(job for job in jobs if stall.gpu in job.gpus)
             others = f" ({number:,} on this GPU wait for the same)" * (number > 1)

@@ -99,7 +99,8 @@ def _links(topology: Topology, schedule: Schedule, ids: Ints) -> tuple[Ints, Int
     port_links = topology.port_links[ids]
     kinds = 2 * topology.kinds[port_links].astype(np.int64) + to_switch
 
-    changes, changed = [], {}
+    changes = []
+    changed: dict[int, list[int]] = {}
     faulty = np.flatnonzero(np.isin(port_links, [change.link for change in schedule.changes]))
     for port in faulty.tolist():
         changed.setdefault(int(port_links[port]), []).append(port)

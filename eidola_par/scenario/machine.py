@@ -44,7 +44,7 @@ class MachineSpec:
     launch_jitter_ps: int
     compute_jitter: float
     place: Place  # of its topology
-    given: frozenset[str]  # the keys that did not come from a preset
+    given: frozenset[str]  # the keys that were chosen for this run
 
 
 def with_machine_file(machine: Node) -> tuple[Node, Path | None]:
@@ -66,6 +66,8 @@ def with_machine_file(machine: Node) -> tuple[Node, Path | None]:
     for size, other in (("gpus", "nodes"), ("nodes", "gpus")):
         if size in section:
             base.pop(other, None)
+    if "node" in base:
+        base.setdefault("topology", Node(_CUSTOM, base["node"].place))
     base.setdefault("name", Node(path.name, machine.place))
     return merged(replace(machine, value=base), replace(machine, value=own)), path
 
@@ -96,6 +98,9 @@ def read_machine(section: Section) -> MachineSpec:
     default = _CUSTOM if "node" in section else None
     topology = section.choice("topology", (*GENERATORS, *shipped_names(), _CUSTOM), default)
     name = section.text("name") if "name" in section else topology
+    given = frozenset(key for key in _KEYS if key in section)
+    if "node" in section:  # a whole machine may well say more than one run needs
+        given &= {"nic"}
     if topology not in (*GENERATORS, _CUSTOM):
         preset = read_shipped(topology)
         section.fall_back_on(replace(preset, value=file_keys(preset)))
@@ -142,7 +147,7 @@ def read_machine(section: Section) -> MachineSpec:
         launch_jitter_ps=jitter.quantity("launch", time, 0, PS_PER_S, "0 ns"),
         compute_jitter=jitter.quantity("compute", SHARE, 0, WHOLE, "0%") / WHOLE,
         place=section.place("topology"),
-        given=frozenset(key for key in _KEYS if key in section),
+        given=given,
     )
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from eidola_par._core.images import NONE, Ints
 from eidola_par._core.support import draw
 from eidola_par.machine.topology import Isolation
+from eidola_par.scenario.shapes import ClusterShape
 from eidola_par.scenario.units import SIZE
 from eidola_par.scenario.workload import PatternSpec
 from eidola_par.workloads.bursts import choose_burst
@@ -29,8 +30,7 @@ def lower_pattern(spec: PatternSpec, setting: Setting) -> Workload:
     if count == 1:
         program, gpus = Program(), gpus[:0]
     elif spec.pattern == "all_to_all":
-        single_port = bool((setting.topology.degrees()[setting.placement] == 1).all())
-        program = _all_to_all(spec, count, burst, single_port)
+        program = _all_to_all(spec, setting, burst)
     elif spec.pattern == "incast":
         program, gpus = _incast(spec, burst), gpus[gpus != 0]
     elif spec.pattern == "ring":
@@ -73,14 +73,25 @@ def _pass_on(spec: PatternSpec, dst: Value, burst: int) -> Program:
     return program
 
 
-def _all_to_all(spec: PatternSpec, gpus: int, burst: int, single_port: bool) -> Program:
+def _all_to_all(spec: PatternSpec, setting: Setting, burst: int) -> Program:
+    gpus, machine = setting.gpu_count, setting.scenario.machine
+    single_port = (setting.topology.degrees()[setting.placement] == 1).all()
+    # Writes within a node skip the NIC's queue, so in plain order a node's GPUs would all reach
+    # the same remote GPU at once.
+    each = machine.gpus_per_node if isinstance(machine.shape, ClusterShape) else 1
+
+    def peer(shift: Value) -> Value:
+        if each == 1 or gpus % each:
+            return (GPU + shift) % gpus
+        return (GPU - GPU % each + shift - shift % each) % gpus + (GPU + shift) % each
+
     program = Program()
     with program.loop(spec.steps) as step:
         _compute(program, spec)
         # A peer can be one step ahead, so odd and even steps count on different flags.
         flag = step % 2 if spec.steps > 1 else NONE
         with program.loop(gpus - 1) as shift:
-            program.put((GPU + shift + 1) % gpus, spec.message_bytes, burst, flag=flag, add=True)
+            program.put(peer(shift + 1), spec.message_bytes, burst, flag=flag, add=True)
             if single_port:  # the same departures, without holding all the writes at once
                 program.drain()
         if spec.steps > 1:

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from harness import ROOT, pattern, profile, python, scenario
 from random_cases import random_case, run_case, run_programs, simulate
+from random_fabrics import random_fabric
 
 import eidola_par
+from eidola_par.machine.building import build_topology
 from eidola_par.runtime.launch import join_world
 from eidola_par.scenario.load import load_scenario
 from eidola_par.workloads.program import Program
@@ -87,6 +89,33 @@ def test_kernels_with_jitter(team, shape, detailed):
     source["simulation"]["polls"] = rng.choice(["counted", "explicit"])
     source["record"] = {"profile": True}
     assert_same(eidola_par.run(source), simulate(load_scenario(source)), team)
+
+
+@pytest.mark.mpi
+@pytest.mark.parametrize("seed", range(16))
+def test_buffers_routing_and_faults_under_random_partitions(team, seed):
+    loaded = load_scenario(random_fabric(1_000 * team.size + seed))
+    components = build_topology(loaded.machine).components
+    owners = np.random.default_rng(seed).integers(team.size, size=components)
+    outcomes = []
+    for arguments in ({"team": team, "owners": owners if seed % 3 else None}, {}):
+        try:
+            outcomes.append(simulate(loaded, **arguments))
+        except eidola_par.DeadlockError as error:
+            outcomes.append(str(error))
+    if isinstance(outcomes[1], str):
+        assert outcomes[0] == outcomes[1]
+    else:
+        assert_same(*outcomes, team)
+
+
+@pytest.mark.mpi
+def test_jobs_that_share_a_machine(team):
+    source = scenario(None, "torus", 20, seed=team.size, buffer="16 KiB")
+    workloads = [pattern("all_to_all"), {"kind": "gemv_allreduce", "m": 99, "k": 64}]
+    source["jobs"] = [{"gpus": 7, "placement": "random", "workload": each} for each in workloads]
+    loaded = load_scenario(source)
+    assert_same(simulate(loaded, team), simulate(loaded), team)
 
 
 @pytest.mark.mpi

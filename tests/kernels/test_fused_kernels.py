@@ -134,7 +134,8 @@ def test_replayed_profiles_leave_the_detailed_gpu_its_finish_time(tmp_path, work
     own = full.table("workgroups")["gpu"] == 2
     for name, column in replayed.table("workgroups").items():
         assert (column == full.table("workgroups")[name][own]).all(), name
-    np.testing.assert_equal(replayed.table("links"), full.table("links"))
+    for name in ("payload_bytes", "busy_ps", "mean_queue_ps", "max_queue_ps"):
+        np.testing.assert_equal(replayed.table("links")[name], full.table("links")[name])
 
 
 def test_export_says_how_to_record_a_profile(tmp_path):

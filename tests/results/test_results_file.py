@@ -36,12 +36,12 @@ def path(tmp_path):
 
 
 def test_the_file_describes_itself(path):
-    suffixes = {"ps": "ps", "bytes": "B", "s": "s"}
+    suffixes = {"utilization": "fraction", "ps": "ps", "bytes": "B", "s": "s"}
     found = datasets(path)
     assert {name.split("/")[0] for name in found} >= {"gpus", "links", "traffic", "ranks"}
     for name, (_, attributes) in found.items():
         assert attributes["description"], name
-        expected = suffixes.get(name.rpartition("_")[2])
+        expected = suffixes.get(name.replace("/", "_").rpartition("_")[2])
         assert attributes["units"] in ([expected] if expected else ["index", "count", "text"]), name
     with h5py.File(path) as file:
         assert file.attrs["format_version"] == 1

@@ -136,7 +136,9 @@ def test_overrides_leave_the_callers_mapping_alone():
 
 def test_set_takes_yaml_and_the_last_one_wins():
     arguments = ["machine.link={bandwidth: 8 GB/s, latency: 1 ns}", "machine.link.latency = 2ns"]
-    link = load_scenario(RING, [override_from_text(text) for text in arguments]).machine.link
+    link = load_scenario(RING, [override_from_text(text) for text in arguments]).machine.links[
+        "link"
+    ]
     assert (link.bytes_per_s, link.latency_ps, link.header_bytes) == (8 * 10**9, 2000, 0)
 
 
