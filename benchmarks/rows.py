@@ -5,6 +5,7 @@ from benchmarks.measure import Measurement
 from benchmarks.programs import Eidola, Library, Peer
 
 MESSAGE_BYTES = 65_536  # as in scenarios/all-to-all.yaml
+BUFFER = "machine.buffer=256KiB"
 
 NS3 = Library(
     header="ns3/point-to-point-module.h",
@@ -53,6 +54,21 @@ def _traffic_rows(gpus: int, yardstick: Peer) -> list[Row]:
             programs=(star,),
             figure=lambda eidola: eidola.peak_mib,
             target=Target("under", 400),
+        ),
+        Row(
+            name="star-buffers",
+            meaning="times as long with finite buffers",
+            programs=(Eidola("all-to-all", (*size, BUFFER)), star),
+            figure=time_ratio,
+            target=Target("at most", 2),
+            same=("time_ps", "packet_hops"),
+        ),
+        Row(
+            name="leaf-spine-buffers",
+            meaning="times as long with finite buffers",
+            programs=(Eidola("leaf-spine", (*size, BUFFER)), Eidola("leaf-spine", size)),
+            figure=time_ratio,
+            same=("packet_hops",),
         ),
         Row(
             name="leaf-spine-2-ranks",

@@ -100,7 +100,7 @@ class Node(Graph):
             row = distances[component]
             nearest = np.flatnonzero(row == row.min()).tolist()
             wanted = [[nic for nic in home if nic in nearest] or nearest for home in homes]
-            each = tuple(self.ports_among(component, leads[:, n].any(axis=1)) for n in wanted)
+            each = tuple(self.ports_among(component, leads[:, n].sum(axis=1) > 0) for n in wanted)
             ways.append(each if len(set(each)) > 1 else each[:1])
         return ways + [(int(degree),) for degree in self.degrees()[self.first_nic :]]
 

@@ -45,7 +45,7 @@ def fat_tree_plan(shape: FatTreeShape, hosts: Hosts) -> Plan:
     if shape.tiers == 1 or (shape.tiers is None and groups == 1):
         return Plan(1, hosts.nodes, ())
 
-    joins = []
+    joins: list[tuple[int, int]] = []
     uplinks = ceil(nodes_per_leaf * nics_on_rail / shape.oversubscription)
     while (len(joins) + 2 < shape.tiers) if shape.tiers else groups > shape.radix:
         whole = 1 if joins else shape.rails  # a pod has all the rails of its nodes

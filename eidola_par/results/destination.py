@@ -32,7 +32,7 @@ class Destination:
             if target.exists():
                 if not target.is_file():
                     kind = "a folder" if target.is_dir() else "not a plain file"
-                    raise self._error(f"it is {kind}", "Name a file, such as results.h5.")
+                    raise self._error(f"it is {kind}", "Name a file.")
                 if any(target.samefile(path) for path in inputs):
                     raise self._error("it is an input of this run", "Choose another name.")
                 if not os.access(target, os.W_OK):
@@ -88,7 +88,7 @@ class Destination:
         return Path(os.path.realpath(self._path))  # a symbolic link stays one
 
     def _error(self, cause: str | None, fix: str = "") -> InputError:
-        return InputError(f"cannot write the results: {cause}", file=str(self._path), fix=fix)
+        return InputError(f"cannot be written: {cause}", file=str(self._path), fix=fix)
 
 
 class _Draft(io.FileIO):

@@ -213,7 +213,7 @@ def _read_dragonfly(
     groups = -(-nodes // (per_router * routers))
     if groups - 1 > routers * links:
         raise section.place("global_links").error(
-            f"a group has {routers * links:,} global links, too few for {groups - 1:,} other groups",
+            f"a group has {routers * links:,} global links, too few for {groups - 1:,} others",
             "Raise global_links or routers_per_group.",
         )
     return DragonflyShape(

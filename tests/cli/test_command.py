@@ -156,13 +156,13 @@ def test_a_bug_on_one_rank_ends_all_ranks():
     ("output", "cause"),
     [
         ("gone/out.h5", "the folder gone does not exist"),
-        ("out.h5/out.h5", "cannot write the results"),
+        ("out.h5/out.h5", "cannot be written"),
         ("in", "it is a folder"),
         ("new/", "names no file"),
         ("", "names no file"),
         ("in/stuck.yaml", "it is an input"),
         ("in/profile.csv", "it is an input"),
-        ("in/loop", "cannot write the results"),
+        ("in/loop", "cannot be written"),
         ("in/pipe", "not a plain file"),
         pytest.param("x" * 300, "too long", id="long"),
     ],
@@ -183,7 +183,7 @@ def test_a_read_only_output_is_refused(command):
 def test_a_disk_that_is_full_before_or_after_the_run_exits_with_2(room, arguments):
     patch = f"import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))"
     done = patched(patch, *arguments, env={"PYTHONDONTWRITEBYTECODE": "1"})
-    assert_one_error(done, 2, "out.h5: cannot write the results")
+    assert_one_error(done, 2, "out.h5: cannot be written")
 
 
 def test_a_link_and_permissions_outlive_the_replacement(command):

@@ -81,11 +81,11 @@ def test_switches_add_their_latency_and_any_packet_that_they_store(tmp_path, mod
 
 @pytest.mark.parametrize("seed", range(3))
 def test_spraying_nears_the_ideal_where_ecmp_collides(seed):
+    workload = pattern("permutation", "4 MiB")
     times = {
-        routing: run(pattern("permutation", "4 MiB"), seed=seed, spines=16, routing=routing, **LEAVES)
-        .time_ps
+        routing: run(workload, seed=seed, spines=16, routing=routing, **LEAVES).time_ps
         for routing in ("ecmp", "spray", "adaptive")
-    }  # fmt: skip
+    }
     ideal_ps = (1024 + 3) * PACKET_PS + 4 * LATENCY_PS
     assert ideal_ps <= min(times.values())
     assert max(times["spray"], times["adaptive"]) < 1.1 * ideal_ps

@@ -9,7 +9,9 @@ cdef enum:
     MAX_BURST_BYTES = 1 << 30  # as limits.MAX_BURST_BYTES
 
 
-cdef inline int64_t begin_cut(Cut* cut, int64_t size, int64_t wanted, int64_t packet) noexcept nogil:
+cdef inline int64_t begin_cut(
+    Cut* cut, int64_t size, int64_t wanted, int64_t packet
+) noexcept nogil:
     """Return the number of bursts."""
     cut.left_bytes = size
     cut.tail_bytes = size % packet

@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int64_t, uint32_t
 
+from eidola_par._core.credits cimport receive_credit
 from eidola_par._core.device cimport end_accesses, land
 from eidola_par._core.event cimport ACCESS, ARRIVAL, EMIT, KIND_MASK, RESUME, Event, comes_before
 from eidola_par._core.fabric cimport emit, forward
@@ -14,7 +15,7 @@ from eidola_par._core.recording cimport record_delivery
 from eidola_par._core.routing cimport route
 from eidola_par._core.sequencing cimport check_in, release
 from eidola_par._core.state cimport Flow, Gpu, Held, Sim
-from eidola_par._core.switching cimport file_credit, pass_on, switch, tend_port
+from eidola_par._core.switching cimport pass_on, switch, tend_port
 
 
 cdef int advance(Sim* sim, int64_t horizon, int64_t event_budget) except -1 nogil:
@@ -51,7 +52,7 @@ cdef int receive(Sim* sim, const Event* events, int64_t count) except -1 nogil:
         if event.source & KIND_MASK == ARRIVAL:
             arrive(sim, event.lane, event, event.source, event.serial, event.time, event.tail)
         else:
-            file_credit(sim, event.lane, event)
+            receive_credit(sim, event)
     return 0
 
 

@@ -7,9 +7,15 @@ from eidola_par._core.state cimport Route, Router, Sim, Way
 from eidola_par._core.support cimport mix, pair
 
 
-cdef const Way* way_at(Sim* sim, const Router* router, const Event* burst, int64_t time) noexcept nogil
-cdef int64_t choose_port(Sim* sim, uint32_t component, const Event* burst, int64_t time) noexcept nogil
-cdef int64_t choose_lane(Sim* sim, uint32_t component, const Event* burst, int64_t time) noexcept nogil
+cdef const Way* way_at(
+    Sim* sim, const Router* router, const Event* burst, int64_t time
+) noexcept nogil
+cdef int64_t choose_port(
+    Sim* sim, uint32_t component, const Event* burst, int64_t time
+) noexcept nogil
+cdef int64_t choose_lane(
+    Sim* sim, uint32_t component, const Event* burst, int64_t time
+) noexcept nogil
 
 
 cdef inline const Way* find_way(const Router* router, uint32_t src, uint32_t dst) noexcept nogil:

@@ -7,7 +7,9 @@ from eidola_par._core.state cimport ADAPTIVE, NONE, SPRAYED, Detour, Router, Sim
 from eidola_par._core.support cimport NEVER, PS_PER_S, mix, pair
 
 
-cdef const Way* way_at(Sim* sim, const Router* router, const Event* burst, int64_t time) noexcept nogil:
+cdef const Way* way_at(
+    Sim* sim, const Router* router, const Event* burst, int64_t time
+) noexcept nogil:
     """Return NULL, and note it, if the burst is cut off from its destination."""
     cdef const Way* way = NULL
     if router.detour_count:
@@ -23,7 +25,9 @@ cdef const Way* way_at(Sim* sim, const Router* router, const Event* burst, int64
     return NULL
 
 
-cdef int64_t choose_port(Sim* sim, uint32_t component, const Event* burst, int64_t time) noexcept nogil:
+cdef int64_t choose_port(
+    Sim* sim, uint32_t component, const Event* burst, int64_t time
+) noexcept nogil:
     """Return NONE if there is none."""
     cdef const Router* router = &sim.routers[component]
     cdef const Way* way = way_at(sim, router, burst, time)
@@ -33,7 +37,8 @@ cdef int64_t choose_port(Sim* sim, uint32_t component, const Event* burst, int64
         return fixed_port(router, way, burst.src, burst.dst)
 
     # Each run of `width` bursts takes every port once, from a random start.
-    cdef uint64_t luck = mix(mix(router.salt, pair(burst.src, burst.dst)), burst.sequence // way.width)
+    cdef uint64_t flow = mix(router.salt, pair(burst.src, burst.dst))
+    cdef uint64_t luck = mix(flow, burst.sequence // way.width)
     cdef uint32_t choice = ((luck >> 32) + burst.sequence) % way.width
     if sim.routing == SPRAYED:
         return router.first_port + way.ports[choice]
@@ -53,7 +58,9 @@ cdef int64_t choose_port(Sim* sim, uint32_t component, const Event* burst, int64
     return best
 
 
-cdef int64_t choose_lane(Sim* sim, uint32_t component, const Event* burst, int64_t time) noexcept nogil:
+cdef int64_t choose_lane(
+    Sim* sim, uint32_t component, const Event* burst, int64_t time
+) noexcept nogil:
     """For a switch. An adaptive one has a single lane, and chooses when the burst is there."""
     if sim.routing == ADAPTIVE:
         return sim.gpu_count + sim.routers[component].first_port

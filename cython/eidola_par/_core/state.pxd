@@ -146,6 +146,13 @@ cdef struct Gate:  # what a port needs besides
     int64_t most_waiting_bytes
     int64_t stall_ps
 
+cdef struct Entrance:  # where a port sends credits; apart from it, to stay in the cache
+    int64_t latency_ps
+    uint32_t lane  # on another rank, the component
+    uint32_t mate  # on another rank, its id
+    int32_t neighbour
+    bint rises
+
 cdef struct Pool:
     void* spare
     void* blocks
@@ -283,6 +290,7 @@ cdef struct Sim:
     int64_t outbox_count
 
     Gate* gates  # NULL unless ports have real queues
+    Entrance* entrances
     int64_t buffer_bytes  # 0 if unbounded
     Lines lines
     Flows flows

@@ -11,4 +11,3 @@ cdef int submit(Sim* sim, Instance* instance, const Write* write, int64_t now) e
 cdef int switch(Sim* sim, uint32_t port, const Key* keys, int64_t count) except -1 nogil
 cdef int pass_on(Sim* sim, uint32_t component, Event* burst) except -1 nogil
 cdef int tend_port(Sim* sim, const Event* event) except -1 nogil
-cdef int file_credit(Sim* sim, uint32_t component, const Event* credit) except -1 nogil

@@ -10,13 +10,14 @@ ones. Within a channel all paths rise and then fall, so no cycle of full buffers
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
+from eidola_par._core.credits cimport entrance_of, return_credit
 from eidola_par._core.cutting cimport begin_cut, next_size
-from eidola_par._core.event cimport ARRIVAL, CREDIT, IS_SIGNAL, KIND_MASK, SERVE, Event
+from eidola_par._core.event cimport ARRIVAL, IS_SIGNAL, KIND_MASK, SERVE, Event
 from eidola_par._core.lines cimport add_channels, end_turn, join_line, next_in_turn
-from eidola_par._core.links cimport arrive, cost_of, cross, occupy, pass_over, post
+from eidola_par._core.links cimport arrive, cost_of, cross, occupy, pass_over
 from eidola_par._core.ordering cimport Key
 from eidola_par._core.pacing cimport end_departure
-from eidola_par._core.queue cimport reserve, set_timer
+from eidola_par._core.queue cimport set_timer
 from eidola_par._core.routing cimport choose_port, route, way_at
 from eidola_par._core.sequencing cimport number_bursts
 from eidola_par._core.state cimport (
@@ -130,7 +131,7 @@ cdef inline int _admit(Sim* sim, uint32_t number, Event* burst) except -1 nogil:
     cdef Gate* gate = &sim.gates[number]
     cdef int64_t now = burst.time, start = max(now, port.free_at)
     cdef uint32_t channel = burst.channel
-    if sim.buffer_bytes and gate.rises and _entrance(gate, port, burst).rises:
+    if sim.buffer_bytes and gate.rises and entrance_of(sim, port, burst).rises:
         channel += 1
     if channel >= gate.channel_count:
         if channel == MAX_CHANNELS:
@@ -280,7 +281,7 @@ cdef inline int _forward(
     Sim* sim, Port* port, Gate* gate, Event* burst, uint32_t channel, int64_t start
 ) except -1 nogil:
     if sim.buffer_bytes:
-        _return_credit(sim, port, gate, burst, start)
+        return_credit(sim, port, burst, start)
         if burst.dst != gate.far_id:
             gate.channels[channel].credits -= burst.size
     burst.channel = channel
@@ -308,49 +309,4 @@ cdef int _evacuate(Sim* sim, uint32_t number, int64_t now) except -1 nogil:
             if port != NONE:
                 _join_as_own(sim, port, &moved, now)
     gate.waiting = gate.waiting_bytes = 0
-    return 0
-
-
-# Credits
-
-cdef inline Gate* _entrance(Gate* gate, const Port* port, const Event* burst) noexcept nogil:
-    """The port that a burst came in by, given another of the same component."""
-    return gate + (<int64_t>burst.source - port.id)
-
-
-cdef inline int _return_credit(
-    Sim* sim, Port* port, Gate* gate, const Event* burst, int64_t start
-) except -1 nogil:
-    cdef const Port* back = port + (<int64_t>burst.source - port.id)
-    cdef Event credit
-    credit.time = start + back.link.latency_ps
-    credit.lane = back.far
-    credit.source = CREDIT | port.id
-    credit.serial = port.serial
-    credit.src = back.mate
-    credit.size = burst.size
-    credit.channel = burst.channel
-    if back.neighbour == NONE:
-        return _file_credit(sim, back.far, &credit)
-    post(&sim.outboxes[back.neighbour])[0] = credit
-    return 0
-
-
-cdef int file_credit(Sim* sim, uint32_t component, const Event* credit) except -1 nogil:
-    return _file_credit(sim, component, credit)
-
-
-cdef inline int _file_credit(Sim* sim, uint32_t component, const Event* credit) except -1 nogil:
-    """On its way, a credit's `src` is its port's global number. In the queue it is the local one."""
-    cdef const Router* router = &sim.routers[component]
-    cdef uint32_t port = router.first_port + (credit.src - router.first_id)
-    cdef Event* event = reserve(&sim.queue, credit.time)
-    event.time = credit.time
-    event.lane = sim.gates[port].lane
-    event.source = credit.source
-    event.serial = credit.serial
-    event.src = port
-    event.size = credit.size
-    event.channel = credit.channel
-    sim.events += 1
     return 0

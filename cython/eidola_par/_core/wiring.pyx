@@ -3,6 +3,7 @@
 from libc.stdint cimport UINT64_MAX, int64_t, uint32_t
 from libc.stdlib cimport free
 
+from eidola_par._core.credits cimport local_port
 from eidola_par._core.event cimport SERVE, Event
 from eidola_par._core.lines cimport add_channels, free_lines, init_lines
 from eidola_par._core.queue cimport init_queue, set_timer
@@ -13,6 +14,7 @@ from eidola_par._core.state cimport (
     SPRAYED,
     Change,
     Detour,
+    Entrance,
     Gate,
     Link,
     Outbox,
@@ -55,6 +57,7 @@ cdef void free_fabric(Sim* sim) noexcept:
     free_flows(&sim.flows)
     free(sim.outboxes)
     free(sim.gates)
+    free(sim.entrances)
     free(sim.changes)
     free(sim.links)
     free(sim.ports)
@@ -160,6 +163,22 @@ cdef _build_gates(Sim* sim, const int64_t[:, :] components, const int64_t[:, :] 
         gate.rises = ports[i, 3] > components[owner, 0]
         gate.timer_at = NONE
         add_channels(gate, 1, sim.buffer_bytes)
+
+    cdef const Port* port
+    cdef Entrance* entrance
+    sim.entrances = <Entrance*>allocate(sim.port_count, sizeof(Entrance))
+    for i in range(sim.port_count):
+        port, entrance = &sim.ports[i], &sim.entrances[i]
+        entrance[0] = Entrance(
+            latency_ps=port.link.latency_ps,
+            lane=port.far,
+            mate=port.mate,
+            neighbour=port.neighbour,
+            rises=sim.gates[i].rises,
+        )
+        if port.neighbour == NONE:
+            entrance.mate = local_port(sim, port.far, port.mate)
+            entrance.lane = sim.gates[entrance.mate].lane
 
 
 cdef _plan_changes(Sim* sim, const int64_t[:, :] changes):
