@@ -49,4 +49,4 @@ def test_links_lead_to_files_and_headings(page):
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.+)", target.read_text().lower(), re.MULTILINE)
-            assert anchor in [heading.replace(" ", "-") for heading in headings]
+            assert anchor in [heading.replace(" ", "-").strip("`") for heading in headings]
