@@ -12,6 +12,11 @@ Ints = NDArray[np.int64]
 NONE = -1
 
 ADDING, SIGNALLING = 1, 2  # the bits of a put's mode
+PATH_SHIFT = 2  # its path follows them. The path's lowest bits count, up to MAX_PATH_NUMBER
+MAX_PATH_NUMBER = 0x07FF
+SCATTERS, GATHERS, REDUCES = 0x1000, 0x2000, 0x3000  # what a switch does with its group's writes
+PLANE_SHIFT = 14
+PLANES = {"pcie": 1, "network": 3}  # sets of routes besides the usual one
 
 LOG_COLUMNS = ("src", "time_ps", "dst", "bytes", "flag", "value", "op", "address", "workgroup")
 
@@ -29,7 +34,8 @@ class FabricImage:
 
     machine_gpus: int
     gpu_count: int  # on this rank
-    # Rising, and so GPUs first: global number, first port locally and globally, spread or 0
+    # Rising, and so GPUs first: global number, first port locally and globally, spread or 0,
+    # whether it can combine writes, whether it is a switch of the network
     components: Ints
     # Each kind: bytes_per_s, latency_ps, packet, header, cuts through
     links: Ints = field(default_factory=_no_rows(5))

@@ -1,6 +1,7 @@
 """Machines of nodes: the presets, and users' own."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -21,12 +22,13 @@ class Cluster(Topology):
     """Components are the GPUs, the nodes' switches, the NICs, the domains and the network."""
 
     def __init__(self, spec: MachineSpec, shape: ClusterShape, build: NetworkBuilder) -> None:
-        whole = with_nics(shape.node, shape.nics_per_node)
+        whole = with_nics(shape.node, shape.nics_per_node, spec)
         self._each, self._switch_names = spec.gpus_per_node, whole.switches
         self.node_count = nodes = -(-spec.gpus // self._each)
         last_gpus = spec.gpus - (nodes - 1) * self._each
         self._by_size = {n: Node(with_gpus(whole, n), spec) for n in {self._each, last_gpus}}
         self.node = self._by_size[self._each]
+        self._slow_ways = cache(Node.slow_ways_in)
         self.nics = nodes * whole.nics
         self._first_nic = spec.gpus + nodes * len(whole.switches)
         self._first_domain = self._first_nic + self.nics
@@ -132,6 +134,28 @@ class Cluster(Topology):
         elif self.node_count == 1:
             return inwards
         return [*before, *inwards, *after]
+
+    def plane_routes(self, component: int, plane: str) -> Sequence[Route]:
+        if component >= self._first_domain:
+            return self.routes(component)
+        if plane == "network" and not self.network:
+            raise self.spec.place.error("one node has no network to send by; give it two")
+        number, node, inner = self._locate(component)
+        first, out = number * self._each, self._ways_out[node.shape.gpus][inner]
+        routes = [Route(0, out, by_source=True)]
+        if plane == "pcie":
+            inwards = Route(first, self._slow_ways(node, inner))
+            routes += [inwards, Route(first + self._each, out, by_source=True)]
+        return routes
+
+    def network_switches(self) -> range:
+        return range(self._first_switch, self.components)
+
+    def combining_switches(self) -> Sequence[int]:
+        is_fast = np.array([link.type == "nvlink" for link in self.links])[self.kinds]
+        nvswitches = np.unique(self.ends[is_fast])
+        sharp = self.network_switches() if self.spec.sharp else ()
+        return [*nvswitches[nvswitches >= self.gpus].tolist(), *sharp]
 
     def _domain_gpus(self, domain: int) -> tuple[int, int]:
         first, end = self._domain_starts[domain : domain + 2].tolist()

@@ -68,6 +68,7 @@ def as_text(topology: Topology) -> str:
         bisection = bisection_bytes_per_s(topology)
         each = f"{RATE.show(bisection / half)} for each of {_many(half, 'GPU')}"
         facts.append(("Bisection", f"{RATE.show(bisection)} each way, or {each}"))
+        facts.append(("", "(between the first and second half; another cut may be thinner)"))
     name = spec.name if spec.name.isprintable() else ascii(spec.name)
     return "\n".join([f"{name}: {counted(topology)}", table(facts), "", _kinds(topology)])
 

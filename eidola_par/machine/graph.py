@@ -10,6 +10,7 @@ from eidola_par._core.images import Ints
 BLOCKED = 2**29  # the cost of a port that may not be used, and the distance beyond reach
 
 _CELLS_AT_ONCE = 2**22
+_ROUNDS = 16  # of relaxing all links at once; longer paths are worth the time to import SciPy
 
 Numbers = NDArray[np.int32]
 
@@ -44,13 +45,24 @@ class Graph:
         distances[targets, np.arange(len(targets))] = 0
         linked = np.flatnonzero(self.degrees())
         through = distances[self.far] + costs[:, None]
-        while len(linked):
+        for _ in range(_ROUNDS if len(linked) else 0):
             best = np.minimum.reduceat(through, self.first_ports[linked])
             if (best >= distances[linked]).all():
                 break
             distances[linked] = np.minimum(best, distances[linked])
             through = distances[self.far] + costs[:, None]
+        else:
+            distances = self._search(costs, targets) if len(linked) else distances
+            through = distances[self.far] + costs[:, None]
         return distances, (through == distances[self.far[self.mates]]) & (through < BLOCKED)
+
+    def _search(self, costs: Numbers, targets: Ints) -> Numbers:
+        from scipy.sparse import csgraph, csr_array
+
+        shape = self.components, self.components
+        backwards = csr_array((costs[self.mates], self.far, self.first_ports), shape)
+        distances: Numbers = csgraph.dijkstra(backwards, indices=targets).T.clip(max=BLOCKED)
+        return distances.astype(np.int32)
 
     def in_parts(self, targets: Ints) -> Iterator[Ints]:
         """Few enough targets at a time for `shortest`."""

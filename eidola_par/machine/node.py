@@ -20,17 +20,17 @@ _THROUGH_A_GPU = 1024  # costs as much as this many links
 _SMALL = 64  # GPUs: up to this, one way for each beats a route for each run of them
 
 
-def with_nics(node: NodeShape, nics: int) -> NodeShape:
-    """Spread NICs over the places of the node's own, or over its GPUs if it has none."""
+def with_nics(node: NodeShape, nics: int, spec: MachineSpec) -> NodeShape:
+    """Spread another number of NICs over the GPUs, each on its GPU's own PCIe switch."""
     first = node.gpus + len(node.switches)
     if nics == node.nics:
         return node
     cables = [cable for cable in node.cables if cable.b < first]
+    slots = {c.a: c for c in cables if c.a < node.gpus <= c.b and not spec.links[c.link].joins_gpus}
     for nic in range(nics):
-        model = first + nic * node.nics // nics
-        cables += [c._replace(b=first + nic) for c in node.cables if c.a < first <= c.b == model]
-        if not node.nics:
-            cables.append(Cable(nic * node.gpus // nics, first + nic, NETWORK))
+        gpu = nic * node.gpus // nics
+        slot = slots.get(gpu, Cable(gpu, gpu, NETWORK))
+        cables.append(slot._replace(a=slot.b, b=first + nic))
     return replace(node, nics=nics, cables=tuple(cables))
 
 
@@ -77,6 +77,14 @@ class Node(Graph):
             return (Route(first_gpu, self._ways_in(component)),)
         return [Route(first_gpu + gpu, (ports,)) for gpu, ports in self._runs[component]]
 
+    def slow_ways_in(self, component: int) -> tuple[Ports, ...]:
+        """To each GPU, without the links between GPUs."""
+        costs = np.where(self.is_fast, BLOCKED, self._costs).astype(np.int32)
+        distances, leads = self.shortest(costs, np.arange(self.shape.gpus))
+        if (distances[: self.shape.gpus] >= BLOCKED).any():
+            raise self._place.error("the GPUs have no path to each other but their own links")
+        return tuple(self.ports_among(component, lead) for lead in leads.T)
+
     def homes(self) -> tuple[tuple[int, ...], ...]:
         """Each GPU's NICs. Those that have the same nearest ones share them out."""
         distances = self._to_nics()[0][: self.shape.gpus]
@@ -95,6 +103,9 @@ class Node(Graph):
     def ways_out(self, homes: Sequence[Sequence[int]]) -> list[tuple[Ports, ...]]:
         """For each component, the way for each sending GPU. All lead to the nearest NICs."""
         distances, leads = self._to_nics()
+        for gpu, home in enumerate(homes[: self.shape.gpus]):
+            if distances[gpu, list(home)].max() >= BLOCKED:
+                raise self._place.error(f"without the unused GPUs, gpu{gpu} has no path to its NIC")
         ways: list[tuple[Ports, ...]] = []
         for component in range(self.first_nic):
             row = distances[component]

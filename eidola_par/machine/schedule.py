@@ -34,6 +34,21 @@ class Schedule:
     def down_at(self, time_ps: int) -> set[int]:
         return {link for at_ps, link, rate in self.changes if at_ps <= time_ps and not rate}
 
+    def isolations(self) -> dict[int, int]:
+        """When each switch that does so loses its last path to any GPU.
+
+        Such a switch still sends what it holds, as if it had been drained, so nothing is lost.
+        """
+        since: dict[int, int] = {}
+        for time_ps in self.outage_times():
+            down = self.down_at(time_ps)
+            for end in np.unique(self.topology.ends[sorted(down)]).tolist():
+                if end not in since:
+                    reached = self._reach(end, down, until_gpu=True)
+                    if min(reached) >= self.topology.gpus:
+                        since = dict.fromkeys(reached, time_ps) | since
+        return since
+
     def describe_cut(self, time_ps: int, src: int, dst: int) -> str:
         """For two GPUs with no path between them at this time."""
         down, names = self.down_at(time_ps), self.topology.names()
@@ -49,10 +64,12 @@ class Schedule:
             f"  cut off: {_some(gpus)}\n  links down: {_some(links)}"
         )
 
-    def _reach(self, start: int, down: set[int]) -> set[int]:
+    def _reach(self, start: int, down: set[int], *, until_gpu: bool = False) -> set[int]:
         topology, reached, frontier = self.topology, {start}, [start]
         while frontier:
             component = frontier.pop()
+            if until_gpu and component < topology.gpus:
+                break
             for port in range(*topology.first_ports[component : component + 2]):
                 far = int(topology.far[port])
                 if far not in reached and topology.port_links[port] not in down:
@@ -68,11 +85,15 @@ def schedule_of(faults: Sequence[Fault], topology: Topology) -> Schedule:
     changes: list[Change] = []
     down: set[int] = set()
     outage_times: set[int] = set()
+    slowed: set[tuple[int, int]] = set()
     for fault in sorted(link_faults, key=lambda fault: fault.at_ps):
         for link in _links_of(fault, topology, names, numbers):
             rate = fault.bytes_per_s
             if rate is None:
                 rate = max(1, topology.links[topology.kinds[link]].bytes_per_s // fault.slowdown)
+            if rate and link not in down and (fault.at_ps, link) in slowed:
+                raise fault.place.error("another fault changes this link's speed at the same time")
+            slowed.add((fault.at_ps, link))
             if link not in down:
                 changes.append(Change(fault.at_ps, link, rate))
             elif rate:

@@ -92,6 +92,17 @@ class Topology(Graph, ABC):
     def routes(self, component: int) -> Sequence[Route]:
         """In rising order, from GPU 0. A way may be empty if no other route leads to it."""
 
+    def plane_routes(self, component: int, plane: str) -> Sequence[Route]:
+        """For writes that keep off the links between GPUs, or that go by the network."""
+        return self.routes(component)
+
+    def network_switches(self) -> range:
+        return range(0)
+
+    def combining_switches(self) -> Sequence[int]:
+        """Those that can reduce and multicast."""
+        return ()
+
     def other_names(self) -> list[str]:
         """Of the components that are not GPUs."""
         return []

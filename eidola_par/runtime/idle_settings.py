@@ -71,9 +71,22 @@ def _idle_fabric_settings(
         yield "machine.routing", "there is one path between any two GPUs"
     if machine.buffer_bytes and topology.isolation == Isolation.ALL:
         yield "machine.buffer", "nothing forwards"
-    if isinstance(machine.shape, ClusterShape) and not machine.shape.network:
+    if machine.switch_latency_ps and topology.components == topology.gpus:
+        yield "machine.switch.latency", "there is no switch"
+    has_one_tier = bool({"oversubscription", "radix"} & machine.given) and any(
+        name == "switch0" for name in topology.other_names()[-1:]
+    )
+    for key in sorted({"oversubscription", "radix"} & machine.given) if has_one_tier else ():
+        yield f"machine.{key}", "one switch holds all the nodes"
+    if not isinstance(machine.shape, ClusterShape):
+        return
+    if not machine.shape.network or len(machine.shape.domains) == 1:
+        place = "domain" if machine.shape.network else "node"
         for key in sorted(machine.given.intersection(_NETWORK_KEYS)):
-            yield f"machine.{key}", "there is one node, and so no network"
+            yield f"machine.{key}", f"there is one {place}, so nothing crosses the network"
+    if "links" in machine.given:
+        for name in sorted(machine.links.keys() - {NETWORK, *(k.name for k in topology.links)}):
+            yield f"machine.links.{name}", "no link is of this kind"
 
 
 def _hidden_nic_rate(scenario: Scenario) -> Iterator[str]:

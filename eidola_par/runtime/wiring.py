@@ -1,11 +1,13 @@
 """Builds one rank's share of a machine, as the core takes it."""
 
 from array import array
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eidola_par._core.images import NONE, ROUTINGS, FabricImage, Ints
+from eidola_par._core.images import NONE, PLANES, ROUTINGS, FabricImage, Ints
+from eidola_par.limits import MAX_GPUS
 from eidola_par.machine.schedule import Schedule
 from eidola_par.machine.topology import Ports, Route, Topology, listed
 from eidola_par.scenario.links import LinkSpec
@@ -41,7 +43,9 @@ class _Ways:
         return first
 
 
-def wire(topology: Topology, schedule: Schedule, owners: Ints, rank: int) -> Wiring:
+def wire(
+    topology: Topology, schedule: Schedule, owners: Ints, rank: int, planes: Collection[str] = ()
+) -> Wiring:
     spec = topology.spec
     components = np.flatnonzero(owners == rank)
     degrees = topology.degrees()[components]
@@ -54,6 +58,12 @@ def wire(topology: Topology, schedule: Schedule, owners: Ints, rank: int) -> Wir
         for route in _SOLE_PORT if degree == 1 else topology.routes(component):
             first_gpu, choices, stride, by_source = route
             routes.extend((local, first_gpu, stride, len(choices), by_source, ways.add(choices)))
+        for plane in sorted(planes, key=PLANES.__getitem__) if degree > 1 else ():
+            for first_gpu, choices, stride, by_source in topology.plane_routes(component, plane):
+                first_gpu += PLANES[plane] * MAX_GPUS
+                routes.extend(
+                    (local, first_gpu, stride, len(choices), by_source, ways.add(choices))
+                )
     has_equal_paths = max(ways.rows[1::2], default=0) > 1
     detours = _detours(schedule, components, ways)
     spreads = [spec.routing == "static" and topology.spread(c) for c in components.tolist()]
@@ -65,7 +75,16 @@ def wire(topology: Topology, schedule: Schedule, owners: Ints, rank: int) -> Wir
     image = FabricImage(
         machine_gpus=topology.gpus,
         gpu_count=int(np.searchsorted(components, topology.gpus)),
-        components=np.column_stack([components, first_ports, first_ids, np.array(spreads, int)]),
+        components=np.column_stack(
+            [
+                components,
+                first_ports,
+                first_ids,
+                np.array(spreads, int),
+                np.isin(components, topology.combining_switches()),
+                components >= (topology.network_switches() or [topology.components])[0],
+            ]
+        ),
         links=links,
         ports=np.column_stack(
             [ids, topology.mates[ids], kinds, far, _local_numbers(owners)[far], outboxes]
@@ -99,13 +118,16 @@ def _links(topology: Topology, schedule: Schedule, ids: Ints) -> tuple[Ints, Int
     port_links = topology.port_links[ids]
     kinds = 2 * topology.kinds[port_links].astype(np.int64) + to_switch
 
-    changes = []
+    changes, isolations = [], schedule.isolations()
     changed: dict[int, list[int]] = {}
     faulty = np.flatnonzero(np.isin(port_links, [change.link for change in schedule.changes]))
     for port in faulty.tolist():
         changed.setdefault(int(port_links[port]), []).append(port)
     for at_ps, link, bytes_per_s in schedule.changes:
         for port in changed.get(link, ()):
+            owner = int(topology.far[topology.mates[ids[port]]])
+            if not bytes_per_s and isolations.get(owner, at_ps + 1) <= at_ps:
+                continue
             if bytes_per_s:
                 slowed = replace(topology.links[topology.kinds[link]], bytes_per_s=bytes_per_s)
                 rows.append(row(slowed, bool(to_switch[port])))
@@ -120,12 +142,20 @@ def _links(topology: Topology, schedule: Schedule, ids: Ints) -> tuple[Ints, Int
 def _detours(schedule: Schedule, components: Ints, ways: _Ways) -> Ints:
     rows = []
     if outage_times := schedule.outage_times():
-        from eidola_par.machine.detours import Repair
+        from eidola_par.machine.detours import Detour, Repair
 
         repair = Repair(schedule.topology)
         numbers = {component: local for local, component in enumerate(components.tolist())}
+        isolations = schedule.isolations()
+        detours: list[Detour] = []
         for outages, time_ps in enumerate(outage_times, 1):
-            for component, first, end, ports in repair.detours(schedule.down_at(time_ps)):
+            draining = {component for component, since in isolations.items() if since <= time_ps}
+            detours = [detour for detour in detours if detour.component in draining] + [
+                detour
+                for detour in repair.detours(schedule.down_at(time_ps))
+                if detour.component not in draining
+            ]
+            for component, first, end, ports in detours:
                 if component in numbers:
                     rows.append((numbers[component], outages, first, end, ways.add((ports,))))
     return np.array(sorted(rows), np.int64).reshape(-1, 5)

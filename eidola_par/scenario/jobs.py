@@ -1,6 +1,7 @@
 """The `jobs` list: several workloads that share a machine, each on GPUs of its own."""
 
 import hashlib
+import re
 from dataclasses import dataclass, replace
 
 from eidola_par.errors import quoted
@@ -36,10 +37,10 @@ def read_jobs(top: Section, machine: MachineSpec, seed: int) -> tuple[Job, ...]:
     jobs: dict[str, Job] = {}
     for number, entry in enumerate(entries):
         name = entry.text("name", f"job{number}")
-        if name in jobs or not name.isprintable() or not 0 < len(name) <= MAX_NAME:
-            raise entry.place("name").error(
-                f"{quoted(name)} is taken, or is not one line of up to {MAX_NAME} characters"
-            )
+        if name in jobs:
+            raise entry.place("name").error(f"{quoted(name)} is taken by an earlier job")
+        if not re.fullmatch(rf"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{{1,{MAX_NAME}}}", name):
+            raise entry.place("name").error(f"must be one line of up to {MAX_NAME} characters")
         gpus = placed.get(number) or _place(entry, free, machine, seed)
         time = time_or_cycles(machine.gpu.clock_hz)
         jobs[name] = Job(

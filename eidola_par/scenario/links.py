@@ -41,22 +41,28 @@ def read_sole_link(machine: Section, time: Dimension) -> dict[str, LinkSpec]:
 
 
 def read_kinds(machine: Section, time: Dimension) -> dict[str, LinkSpec]:
-    """The named kinds. `link` changes the first of them, and `nic` the network's."""
+    """The named kinds. `link` changes the one between GPUs, and `nic` the network's."""
     section = machine.section("links")
-    names = section.keys()
-    if not 0 < len(names) <= MAX_KINDS:
+    kinds = {name: section.section(name, (*_KEYS, "type")) for name in section.keys()}  # noqa: SIM118
+    if not 0 < len(kinds) <= MAX_KINDS:
         raise machine.place("links").error(f"must have from 1 to {MAX_KINDS:,} kinds of link")
-    if "nic" in machine and NETWORK not in names:
-        raise machine.place("nic").error(f"changes links.{NETWORK}, which this machine lacks")
-    kinds = {}
-    for name in names:
-        kind = section.section(name, (*_KEYS, "type"))
-        for shorthand, meant in (("link", names[0]), ("nic", NETWORK)):
-            if name == meant and shorthand in machine:
-                kind.take_over(machine.pop_section(shorthand, _KEYS))
-        default = name if name in TYPES else "network"
-        kinds[name] = _read_link(kind, time, name, kind.choice("type", TYPES, default))
-    return kinds
+    types = {
+        name: kind.choice("type", TYPES, name if name in TYPES else "network")
+        for name, kind in kinds.items()
+    }
+    if "link" in machine:
+        ranks = ("nvlink", "xgmi"), ("pcie",), ("network",)
+        meant = next(found for of in ranks if (found := [n for n in kinds if types[n] in of]))
+        if len(meant) > 1:
+            raise machine.place("link").error(
+                f"could mean {' or '.join(meant[:4])}", f"Set machine.links.{meant[0]} instead."
+            )
+        kinds[meant[0]].take_over(machine.pop_section("link", _KEYS))
+    if "nic" in machine:
+        if NETWORK not in kinds:
+            raise machine.place("nic").error(f"changes links.{NETWORK}, which this machine lacks")
+        kinds[NETWORK].take_over(machine.pop_section("nic", _KEYS))
+    return {name: _read_link(kind, time, name, types[name]) for name, kind in kinds.items()}
 
 
 def _read_link(section: Section, time: Dimension, name: str, type_: str) -> LinkSpec:

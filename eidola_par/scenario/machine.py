@@ -7,7 +7,7 @@ from pathlib import Path
 
 from eidola_par import limits
 from eidola_par._core.images import ROUTINGS
-from eidola_par.errors import quoted, suggestion
+from eidola_par.errors import InputError, quoted, suggestion
 from eidola_par.scenario.document import Node, Place, merged, read_document
 from eidola_par.scenario.gpu import GpuSpec, read_gpu
 from eidola_par.scenario.links import LinkSpec, read_kinds, read_sole_link
@@ -20,6 +20,7 @@ GENERATORS = ("star", "ring", "full-mesh", "torus", "grid", "leaf-spine", "fat-t
 FILE_VERSION = 1
 
 _CUSTOM = "custom"  # the topology of a machine that has a `node`
+_IMPORT_HINT = "For another tool's file, use eidola topology import."
 _KEYS = (
     *("topology", "name", "gpus", "nodes", "gpus_per_node", "gpu", "jitter"),
     *("link", "links", "nic", "routing", "buffer", "switch"),
@@ -41,6 +42,7 @@ class MachineSpec:
     buffer_bytes: int | None  # None if unbounded
     cuts_through: bool
     switch_latency_ps: int
+    sharp: bool  # the network's switches can reduce
     launch_jitter_ps: int
     compute_jitter: float
     place: Place  # of its topology
@@ -60,7 +62,11 @@ def with_machine_file(machine: Node) -> tuple[Node, Path | None]:
         fix = f"{suggestion(name, known)} Or name a machine file."
         raise section.place("topology").error(f"unknown value {quoted(name)}", fix)
     path = section.path("topology")
-    base = file_keys(read_document(path))
+    try:
+        document = read_document(path)
+    except InputError as error:
+        raise InputError(str(error), fix=_IMPORT_HINT) from None
+    base = file_keys(document)
     assert isinstance(machine.value, dict)
     own = {key: node for key, node in machine.value.items() if key != "topology"}
     for size, other in (("gpus", "nodes"), ("nodes", "gpus")):
@@ -82,8 +88,7 @@ def file_keys(document: Node) -> dict[str, Node]:
     if "version" not in top:
         raise top.place("version").error(
             "is missing",
-            f"A machine file has the line `version: {FILE_VERSION}`. For another tool's file, "
-            "use eidola topology import.",
+            f"A machine file has the line `version: {FILE_VERSION}`. {_IMPORT_HINT}",
         )
     if top.integer("version", 1, 10**6) > FILE_VERSION:
         raise top.place("version").error(
@@ -100,7 +105,8 @@ def read_machine(section: Section) -> MachineSpec:
     name = section.text("name") if "name" in section else topology
     given = frozenset(key for key in _KEYS if key in section)
     if "node" in section:  # a whole machine may well say more than one run needs
-        given &= {"nic"}
+        source = section.place("node").source
+        given = frozenset(key for key in given if section.place(key).source != source)
     if topology not in (*GENERATORS, _CUSTOM):
         preset = read_shipped(topology)
         section.fall_back_on(replace(preset, value=file_keys(preset)))
@@ -112,6 +118,8 @@ def read_machine(section: Section) -> MachineSpec:
         links = read_kinds(section, time)
         shape = read_grid(section, links)
         held = prod(dimension.gpus for dimension in shape.dimensions)
+        if "nodes" in section:
+            raise section.place("nodes").error("does not apply to a grid", "Change its dimensions.")
         gpus, gpus_per_node = _read_size(section, held)
         if gpus != held:
             raise section.place("dimensions").error(f"holds {held:,} GPUs, but there are {gpus:,}")
@@ -129,7 +137,7 @@ def read_machine(section: Section) -> MachineSpec:
 
     routing = section.choice("routing", ROUTINGS, "ecmp")
     buffer_bytes = _read_buffer(section, links)
-    switch = section.section("switch", ("mode", "latency"), required=False)
+    switch = section.section("switch", ("mode", "latency", "sharp"), required=False)
     mode = switch.choice("mode", ("store-and-forward", "cut-through"), "store-and-forward")
     jitter = section.section("jitter", ("launch", "compute"), required=False)
     section.refuse_unread(f"the topology {topology}")
@@ -144,6 +152,7 @@ def read_machine(section: Section) -> MachineSpec:
         buffer_bytes=buffer_bytes,
         cuts_through=mode == "cut-through",
         switch_latency_ps=switch.quantity("latency", time, 0, PS_PER_S, "0 ns"),
+        sharp=switch.boolean("sharp", default=False),
         launch_jitter_ps=jitter.quantity("launch", time, 0, PS_PER_S, "0 ns"),
         compute_jitter=jitter.quantity("compute", SHARE, 0, WHOLE, "0%") / WHOLE,
         place=section.place("topology"),

@@ -162,7 +162,7 @@ def read_cluster(
         raise section.place("nodes").error(
             "the nodes have no NICs to join them", "Set machine.nics_per_node."
         )
-    if nics and "network" not in links and (nodes > 1 or not node.nics):
+    if nics and "network" not in links and (nodes > 1 or nics != node.nics):
         raise section.place("links").error("needs a kind named network, for the NICs")
     return ClusterShape(
         node=node,

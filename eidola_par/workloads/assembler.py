@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +14,7 @@ from eidola_par.workloads.expression import Expression, Value
 from eidola_par.workloads.program import Grid, Launch, Plain, Program
 
 _ARGUMENTS = 7
-_LEAVES = (Operator.GPU, Operator.INDEX, Operator.COUNTER)
+_LEAVES = (Operator.GPU, Operator.INDEX, Operator.COUNTER, Operator.REGISTER)
 
 
 def assemble(
@@ -22,6 +23,7 @@ def assemble(
     terms = _Terms()
     operations = array("q")
 
+    @cache
     def place(program: Program) -> int:
         first = len(operations) // (1 + _ARGUMENTS)
         for opcode, arguments in [*program.operations, (Opcode.HALT, ())]:
@@ -37,7 +39,13 @@ def assemble(
             instances.append(_rows(gpus, place(launch.program), indexes))
         else:
             size, firsts = launch.workgroups, [place(program) for program in launch.programs]
-            instances.append(_rows(gpus[:, None], firsts, np.arange(size)))
+            instances.append(
+                _rows(
+                    gpus[:, None],
+                    firsts,
+                    np.arange(size) if launch.indexes is None else launch.indexes,
+                )
+            )
             starts = count + size * np.arange(len(gpus))
             kernels.append(_rows(gpus, starts, size, launch.occupancy))
         count += len(instances[-1])

@@ -8,7 +8,8 @@ from eidola_par.workloads.workload import Setting
 # be a small part of what is timed: of a GPU's traffic, and of each link in a chain of waits.
 _BURSTS_PER_GPU = 256
 _BURSTS_PER_LATENCY = 8
-_BURSTS_PER_BUFFER = 4
+_SPRAYED_BURSTS_PER_GPU = 2048  # they spread over many paths, each with few
+_PACKETS_PER_TURN = 16
 
 
 def choose_burst(
@@ -34,22 +35,19 @@ def choose_burst(
         if contended and chained:
             in_flight = min(link.bytes_per_s * link.latency_ps // PS_PER_S for link in links)
             burst = min(burst, in_flight // _BURSTS_PER_LATENCY)
+        if contended and setting.scenario.machine.routing in ("spray", "adaptive"):
+            burst = min(burst, volume_bytes // _SPRAYED_BURSTS_PER_GPU)
         if buffer:
-            burst = packet * _fitting_packets(min(burst, buffer // _BURSTS_PER_BUFFER), setting)
+            burst = min(burst, _most_for_credits(buffer, setting))
     burst = min(burst, buffer or burst)
     return max(packet, burst - burst % packet)
 
 
-def _fitting_packets(most_bytes: int, setting: Setting) -> int:
-    """Where credits may run out, bursts must fill a buffer as nearly as packets do."""
-    machine, links = setting.scenario.machine, setting.topology.links
-    assert machine.buffer_bytes
-    packet = min(link.packet_bytes for link in links)
-    room, most = machine.buffer_bytes // packet, max(1, most_bytes // packet)
+def _most_for_credits(buffer_bytes: int, setting: Setting) -> int:
+    """A burst must fit in what a round trip leaves of a buffer, and take a short turn."""
+    links, switch_ps = setting.topology.links, setting.scenario.machine.switch_latency_ps
     round_trip_bytes = max(
-        2 * link.bytes_per_s * (link.latency_ps + machine.switch_latency_ps) // PS_PER_S
-        for link in links
+        link.effective_bytes_per_s * (2 * link.latency_ps + switch_ps) // PS_PER_S for link in links
     )
-    if (room - most - 1) * packet >= round_trip_bytes:
-        return most
-    return next(count for count in range(most, 0, -1) if room % count <= room // 100)
+    longest_turn = _PACKETS_PER_TURN * max(link.packet_bytes for link in links)
+    return min((buffer_bytes - round_trip_bytes) // 2, longest_turn)

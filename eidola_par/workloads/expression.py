@@ -42,25 +42,25 @@ class Expression:
         object.__setattr__(self, "steps", steps)
 
     def __add__(self, other: "Value") -> "Expression":
-        return Expression(Operator.ADD, self, other)
+        return self if _is(other, 0) else Expression(Operator.ADD, self, other)
 
     def __radd__(self, other: int) -> "Expression":
-        return Expression(Operator.ADD, other, self)
+        return self + other
 
     def __sub__(self, other: "Value") -> "Expression":
-        return Expression(Operator.SUBTRACT, self, other)
+        return self if _is(other, 0) else Expression(Operator.SUBTRACT, self, other)
 
     def __rsub__(self, other: int) -> "Expression":
         return Expression(Operator.SUBTRACT, other, self)
 
     def __mul__(self, other: "Value") -> "Expression":
-        return Expression(Operator.MULTIPLY, self, other)
+        return self if _is(other, 1) else Expression(Operator.MULTIPLY, self, other)
 
     def __rmul__(self, other: int) -> "Expression":
-        return Expression(Operator.MULTIPLY, other, self)
+        return self * other
 
     def __floordiv__(self, other: "Value") -> "Expression":
-        return Expression(Operator.DIVIDE, self, other)
+        return self if _is(other, 1) else Expression(Operator.DIVIDE, self, other)
 
     def __rfloordiv__(self, other: int) -> "Expression":
         return Expression(Operator.DIVIDE, other, self)
@@ -94,12 +94,25 @@ GPU = Expression(Operator.GPU)  # the one that runs the program
 INDEX = Expression(Operator.INDEX)  # tells apart the instances of a program
 
 
-def minimum(a: Value, b: Value) -> Expression:
-    return Expression(Operator.MINIMUM, a, b)
+def _is(value: Value, number: int) -> bool:
+    return type(value) is int and value == number
 
 
-def maximum(a: Value, b: Value) -> Expression:
-    return Expression(Operator.MAXIMUM, a, b)
+def minimum(a: Value, b: Value) -> Value:
+    if isinstance(a, Expression) or isinstance(b, Expression):
+        return Expression(Operator.MINIMUM, a, b)
+    return min(a, b)
+
+
+def maximum(a: Value, b: Value) -> Value:
+    if isinstance(a, Expression) or isinstance(b, Expression):
+        return Expression(Operator.MAXIMUM, a, b)
+    return max(a, b)
+
+
+def column(values: Ints) -> Value:
+    """Each instance's own element."""
+    return int(values[0]) if (values == values[0]).all() else Table(values)[INDEX]
 
 
 class Table:

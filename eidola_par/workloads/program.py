@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from eidola_par._core.images import ADDING, NONE, SIGNALLING, Ints
-from eidola_par._core.programs import LOOP_DEPTH_LIMIT, Opcode
+from eidola_par._core.images import ADDING, NONE, PATH_SHIFT, SIGNALLING, Ints
+from eidola_par._core.programs import LOOP_DEPTH_LIMIT, REGISTER_LIMIT, Opcode
 from eidola_par._core.terms import Operator
 from eidola_par.workloads.expression import Expression, Value
 
@@ -42,13 +42,18 @@ class Program:
         value: Value = 1,
         add: bool = False,
         address: Value = NONE,
+        path: int = 0,
     ) -> None:
         """Queue a write. Once it has landed, it sets a flag on `dst` to `value`, or adds that."""
-        self.write(dst, size_bytes, burst_bytes, flag, value, ADDING * add, address)
+        self.write(
+            dst, size_bytes, burst_bytes, flag, value, ADDING * add | path << PATH_SHIFT, address
+        )
 
-    def signal(self, dst: Value, flag: Value, value: Value = 1, *, add: bool = False) -> None:
+    def signal(
+        self, dst: Value, flag: Value, value: Value = 1, *, add: bool = False, path: int = 0
+    ) -> None:
         """Queue a write of a flag alone, behind the earlier puts to the same GPU."""
-        self.write(dst, 0, 0, flag, value, SIGNALLING | ADDING * add)
+        self.write(dst, 0, 0, flag, value, SIGNALLING | ADDING * add | path << PATH_SHIFT)
 
     def write(
         self,
@@ -63,9 +68,21 @@ class Program:
         """A put or a signal, as the bits of `mode` say."""
         self._add(Opcode.PUT, dst, size_bytes, burst_bytes, flag, value, mode, address)
 
-    def wait(self, flag: Value, value: Value = 1) -> None:
-        """Wait until a flag on this GPU is at least `value`."""
-        self._add(Opcode.WAIT, flag, value)
+    def wait(self, flag: Value, value: Value = 1, *, take: Value = 0) -> None:
+        """Take an amount off a flag on this GPU, and wait until the flag is at least `value`."""
+        self._add(Opcode.WAIT, flag, value, take)
+
+    def proxy(self, busy_ps: Value, latency_ps: Value) -> None:
+        """Leave the next write to the GPU's proxy, which issues writes one after the other."""
+        self._add(Opcode.PROXY, busy_ps, latency_ps)
+
+    def keep(self, register: int, value: Value) -> Value:
+        """Work a value out once. The answer holds until the register is used again."""
+        assert register < REGISTER_LIMIT
+        if not isinstance(value, Expression):
+            return value
+        self._add(Opcode.KEEP, Plain(register), value)
+        return Expression(Operator.REGISTER, register)
 
     def drain(self) -> None:
         """Wait until this program's writes have left the GPU."""
@@ -131,3 +148,4 @@ class Grid:
     gpus: Ints  # of this rank
     workgroups: int  # on each; INDEX counts them
     occupancy: int  # the most on a compute unit
+    indexes: Ints | None = None  # what INDEX reads in each workgroup, if not its number

@@ -44,6 +44,18 @@ def test_a_spine_that_goes_down_carries_nothing_more():
     assert results.time_ps == alone.time_ps
 
 
+@pytest.mark.parametrize("buffer", ["unbounded", "16 KiB"])
+@pytest.mark.parametrize("routing", ["ecmp", "spray"])
+def test_a_spine_that_goes_down_under_load_loses_nothing(routing, buffer):
+    faults = [
+        {"link": ["leaf1", "spine1"], "state": "down", "at": "9 us"},
+        {"switch": "spine1", "state": "down", "at": "20 us"},
+    ]
+    machine = LEAVES | {"gpus": 12, "spines": 3, "routing": routing, "buffer": buffer}
+    results = eidola_par.run(faulty(pattern("all_to_all", "256 KiB"), *faults, **machine))
+    assert results.payload_bytes == 12 * 11 * 2**18
+
+
 def test_a_gpu_whose_nic_is_unplugged_uses_a_neighbours():
     source = faulty(pattern("all_to_all"), {"link": ["nic0", "leaf0"], "state": "down"})
     source["machine"] = {"topology": "dgx-h100", "nodes": 2}

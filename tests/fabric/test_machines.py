@@ -191,3 +191,16 @@ def test_a_mistake_in_a_machine_file_is_told_with_its_place(tmp_path, old, new, 
 def test_a_setting_that_cannot_matter_gets_a_warning(machine, warning):
     with pytest.warns(EidolaWarning, match=warning):
         run_on(machine, pattern("ring"))
+
+
+def test_a_part_full_node_that_loses_its_nic_is_refused():
+    wiring = [{"a": ["gpu0", "nic0"], "b": "gpu1", "link": "network"}]
+    node = {"gpus": 2, "nics": 1, "wiring": wiring}
+    with pytest.raises(InputError, match="gpu0 has no path to its NIC"):
+        run_on({"node": node, "links": {"network": LINK}, "gpus": 3}, pattern("ring"))
+
+
+def test_a_long_chain_takes_its_only_path(tmp_path):
+    wiring = [{"a": "gpu0..38", "b": "gpu1..39", "link": "a", "evenly": True}]
+    machine = {"node": {"gpus": 40, "wiring": wiring}, "links": {"a": LINK}}
+    assert run_on(machine, profile(tmp_path, [(0, 39, 2, 0)])).time_ps == 37 * LATENCY_PS

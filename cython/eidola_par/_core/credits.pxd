@@ -18,7 +18,13 @@ cdef inline const Entrance* entrance_of(
 cdef inline int return_credit(
     Sim* sim, const Port* port, const Event* burst, int64_t left_at
 ) except -1 nogil:
-    cdef const Entrance* entrance = entrance_of(sim, port, burst)
+    return send_credit(sim, entrance_of(sim, port, burst), burst, left_at, port.id, port.serial)
+
+
+cdef inline int send_credit(
+    Sim* sim, const Entrance* entrance, const Event* burst, int64_t left_at, uint32_t source,
+    uint32_t serial,
+) except -1 nogil:
     cdef int64_t time = left_at + entrance.latency_ps
     cdef Event* credit
     if entrance.neighbour == NONE:
@@ -28,8 +34,8 @@ cdef inline int return_credit(
         credit = post(&sim.outboxes[entrance.neighbour])
     credit.time = time
     credit.lane = entrance.lane
-    credit.source = CREDIT | port.id
-    credit.serial = port.serial
+    credit.source = CREDIT | source
+    credit.serial = serial
     credit.src = entrance.mate
     credit.size = burst.size
     credit.channel = burst.channel

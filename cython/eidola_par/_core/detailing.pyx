@@ -45,6 +45,7 @@ cdef build_devices(Sim* sim, model, const int64_t[:, :] kernels):
             _add_device(sim, gpu, &sim.kernels[i])
         for j in range(kernels[i, 1], kernels[i, 1] + kernels[i, 2]):
             workgroup.kernel = gpu.device.kernel_count
+            workgroup.number = j - kernels[i, 1]
             workgroup.start_ps = NONE
             sim.instances[j].workgroup = workgroup
             workgroup += 1
@@ -116,7 +117,7 @@ cdef workgroup_counters(const Sim* sim, int64_t instance_count):
             continue
         out[0, count] = instance.gpu.id
         out[1, count] = workgroup.kernel
-        out[2, count] = instance.index
+        out[2, count] = workgroup.number
         out[3, count] = workgroup.compute_unit
         out[4, count] = workgroup.start_ps
         out[5, count] = workgroup.end_ps

@@ -147,7 +147,7 @@ cdef class Engine:
         """The programs that still wait. After a run, any means deadlock."""
         cdef Instance* instance
         cdef const Device* device
-        cdef int64_t i, value, starved
+        cdef int64_t i, value, starved, number
         found = []
         for i in range(self.instance_count):
             instance = &self.sim.instances[i]
@@ -155,12 +155,13 @@ cdef class Engine:
                 continue
             value = find_flag(&self.sim, instance.gpu, instance.flag).value
             device = instance.gpu.device
-            starved = 0
+            starved, number = 0, instance.index
             if device != NULL:
+                number = instance.workgroup.number
                 starved = device.kernels[device.kernel].workgroups - device.dispatched
             found.append(
                 Stall(
-                    instance.gpu.id, instance.index, instance.flag, instance.target, value, starved
+                    instance.gpu.id, number, instance.flag, instance.target, value, starved
                 )
             )
         return found

@@ -1,6 +1,6 @@
 """The one record that is queued, sorted and sent between ranks."""
 
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t
 
 
 # The top bits of `Event.source`. At one instant a component takes them in this order.
@@ -12,6 +12,7 @@ cdef enum:
     EMIT = 0x30000000  # a long write has more bursts to file; the rest is its transfer
     CREDIT = 0x40000000  # room in the next buffer; the rest is the port that freed it, globally
     SERVE = 0x50000000  # a port with a real queue goes on; the rest is the port
+    POST = 0x60000000  # a GPU's proxy issues its oldest write
 
 # `Event.mark`: what a write does to a flag once it has landed. The low bits name the flag.
 cdef enum:
@@ -19,6 +20,16 @@ cdef enum:
     SETS = 0x10000000
     ADDS = 0x20000000
     IS_SIGNAL = 0x40000000  # the write is only the flag, so it is not payload
+
+# `Event.path`: how a write departs from the usual route. images.py has the same bits.
+cdef enum:
+    NUMBER = 0x07FF  # moves its choice among equal ports on, or counts its meeting's members
+    ABSORBED = 0x0800  # it has come out of a meeting, and holds no place in a buffer
+    MEETS = 0x3000  # in the first switch that can combine: reduced whole if both bits are set
+    SCATTERS = 0x1000  # reduced, and each member gets its part
+    GATHERS = 0x2000  # each member gets all members' parts
+    PLANE_SHIFT = 14  # the rest selects a set of routes
+    LEAVES_NODE = 0x8000  # the bit of the plane that ends at the network's first switch
 
 
 cdef struct Event:
@@ -33,7 +44,8 @@ cdef struct Event:
     uint32_t mark
     int32_t value  # for the flag
     uint32_t sequence  # counts the bursts from `src`, and wraps
-    uint32_t channel  # the virtual one, on the link just crossed
+    uint16_t channel  # the virtual one, on the link just crossed
+    uint16_t path
 
 
 cdef inline bint comes_before(const Event* a, const Event* b) noexcept nogil:

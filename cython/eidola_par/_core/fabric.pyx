@@ -33,13 +33,14 @@ cdef int forward(Sim* sim, Port* port, const Key* keys, int64_t count) except -1
 cdef int64_t send(Sim* sim, Gpu* gpu, const Write* write, int64_t now) except -1 nogil:
     """Queue a whole write for another GPU, and return when it will have left."""
     cdef Transfer transfer
-    cdef Port* port = &sim.ports[route(&sim.routers[gpu.lane], gpu.id, write.dst)]
+    transfer.burst.src = gpu.id
+    transfer.burst.dst = write.dst
+    transfer.burst.path = write.path
+    cdef Port* port = &sim.ports[route(&sim.routers[gpu.lane], &transfer.burst)]
     transfer.port = port
     transfer.carry = port.carry
     transfer.start = max(now, port.free_at)
     occupy(port, cost_of(port.link, write.size), write.mark, now, transfer.start)
-    transfer.burst.src = gpu.id
-    transfer.burst.dst = write.dst
     transfer.burst.mark = write.mark
     transfer.burst.value = write.value
     transfer.burst.serial = port.serial

@@ -1,8 +1,9 @@
 """Flags: counters in a GPU's memory, each 0 until written, with the programs that wait."""
 
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from eidola_par._core.state cimport NONE, Flag, Flags, Gpu, Instance, Sim
+from eidola_par._core.support cimport pair
 
 
 cdef enum:
@@ -12,12 +13,16 @@ cdef enum:
 
 
 cdef int init_flags(Flags* flags) except -1 nogil
-cdef Flag* find_flag(Sim* sim, const Gpu* gpu, uint32_t number) except NULL nogil
+cdef Flag* find_slot(Flags* flags, uint64_t key) except NULL nogil
 cdef int enlist(Sim* sim, Instance* instance, uint32_t number, int64_t least) except -1 nogil
 cdef int64_t change_flag(
     Sim* sim, Gpu* gpu, uint32_t mark, uint32_t number, int64_t value
 ) except -2 nogil
 cdef int write_flag(Sim* sim, Gpu* gpu, uint32_t mark, int64_t value, int64_t now) except -1 nogil
+
+
+cdef inline Flag* find_flag(Sim* sim, const Gpu* gpu, uint32_t number) except NULL nogil:
+    return find_slot(&sim.flags, pair(gpu.lane + 1, number))
 
 
 cdef inline void begin_wait(

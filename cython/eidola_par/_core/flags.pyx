@@ -6,7 +6,7 @@ from libc.stdlib cimport free
 from eidola_par._core.event cimport ADDS, FLAG_MASK, RESUME
 from eidola_par._core.queue cimport set_timer
 from eidola_par._core.state cimport NONE, Flag, Flags, Gpu, Instance, Sim
-from eidola_par._core.support cimport NEVER, allocate, mix, pair
+from eidola_par._core.support cimport NEVER, allocate, mix
 
 
 cdef int init_flags(Flags* flags) except -1 nogil:
@@ -36,10 +36,8 @@ cdef int _grow(Flags* flags) except -1 nogil:
     return 0
 
 
-cdef Flag* find_flag(Sim* sim, const Gpu* gpu, uint32_t number) except NULL nogil:
+cdef Flag* find_slot(Flags* flags, uint64_t key) except NULL nogil:
     """The answer holds until the next call."""
-    cdef Flags* flags = &sim.flags
-    cdef uint64_t key = pair(gpu.lane + 1, number)
     cdef Flag* flag = _probe(flags, key)
     if flag.key == 0:
         flags.count += 1

@@ -69,6 +69,7 @@ cdef struct Kernel:
 
 cdef struct Workgroup:
     int64_t kernel  # its position among the GPU's
+    int64_t number  # in the kernel
     int64_t compute_unit
     int64_t start_ps  # NONE until it is dispatched
     int64_t end_ps

@@ -3,12 +3,9 @@
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 
-from eidola_par._core.state cimport Channel, Gate, Line, Lines, Pool, Waiting
+from eidola_par._core.pool cimport free_pool, give_back, take
+from eidola_par._core.state cimport Channel, Gate, Line, Lines, Waiting
 from eidola_par._core.support cimport allocate, resize
-
-
-cdef enum:
-    BLOCK_ITEMS = 256
 
 
 cdef int init_lines(Lines* lines) except -1 nogil:
@@ -19,8 +16,8 @@ cdef int init_lines(Lines* lines) except -1 nogil:
 
 cdef void free_lines(Lines* lines) noexcept nogil:
     free(lines.table)
-    _free_pool(&lines.waiting_pool)
-    _free_pool(&lines.line_pool)
+    free_pool(&lines.waiting_pool)
+    free_pool(&lines.line_pool)
 
 
 cdef int add_channels(Gate* gate, uint32_t count, int64_t credits) except -1 nogil:
@@ -33,7 +30,7 @@ cdef int add_channels(Gate* gate, uint32_t count, int64_t credits) except -1 nog
 
 cdef Waiting* join_line(Lines* lines, Channel* channel, uint64_t key) except NULL nogil:
     """Return the place at the end of a line, for the caller to fill. A new line's turn is last."""
-    cdef Waiting* waiting = <Waiting*>_take(&lines.waiting_pool, sizeof(Waiting))
+    cdef Waiting* waiting = <Waiting*>take(&lines.waiting_pool, sizeof(Waiting))
     waiting.next = NULL
     cdef Line* line = _slot(lines, key)[0]
     while line != NULL and line.key != key:
@@ -45,7 +42,7 @@ cdef Waiting* join_line(Lines* lines, Channel* channel, uint64_t key) except NUL
 
     if lines.count >> lines.bits:
         _grow(lines)
-    line = <Line*>_take(&lines.line_pool, sizeof(Line))
+    line = <Line*>take(&lines.line_pool, sizeof(Line))
     line.key = key
     line.first = line.last = waiting
     _enter(lines, line)
@@ -64,7 +61,7 @@ cdef void end_turn(Lines* lines, Channel* channel, bint is_done) noexcept nogil:
     cdef Waiting* waiting = line.first
     if is_done:
         line.first = waiting.next
-        _give_back(&lines.waiting_pool, waiting)
+        give_back(&lines.waiting_pool, waiting)
     if line.first != NULL:
         channel.last = line
         return
@@ -77,7 +74,7 @@ cdef void end_turn(Lines* lines, Channel* channel, bint is_done) noexcept nogil:
         slot = &slot[0].chain
     slot[0] = line.chain
     lines.count -= 1
-    _give_back(&lines.line_pool, line)
+    give_back(&lines.line_pool, line)
 
 
 cdef inline Line** _slot(Lines* lines, uint64_t key) noexcept nogil:
@@ -103,32 +100,3 @@ cdef int _grow(Lines* lines) except -1 nogil:
             _enter(lines, line)
     free(old)
     return 0
-
-
-# A pool's blocks and its spare items are each chained through their first word.
-
-cdef inline void* _take(Pool* pool, size_t size) except NULL nogil:
-    cdef char* block
-    cdef int i
-    if pool.spare == NULL:
-        block = <char*>resize(NULL, 1 + BLOCK_ITEMS, size)
-        (<void**>block)[0] = pool.blocks
-        pool.blocks = block
-        for i in range(BLOCK_ITEMS, 0, -1):
-            _give_back(pool, block + i * size)
-    cdef void* item = pool.spare
-    pool.spare = (<void**>item)[0]
-    return item
-
-
-cdef inline void _give_back(Pool* pool, void* item) noexcept nogil:
-    (<void**>item)[0] = pool.spare
-    pool.spare = item
-
-
-cdef void _free_pool(Pool* pool) noexcept nogil:
-    cdef void* block
-    while pool.blocks != NULL:
-        block = pool.blocks
-        pool.blocks = (<void**>block)[0]
-        free(block)

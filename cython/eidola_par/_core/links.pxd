@@ -6,7 +6,7 @@ its last has. So it pipelines across hops as its packets would.
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
-from eidola_par._core.event cimport ADDS, IS_SIGNAL, SETS, Event
+from eidola_par._core.event cimport ADDS, IS_SIGNAL, LEAVES_NODE, MEETS, SETS, Event
 from eidola_par._core.queue cimport reserve
 from eidola_par._core.recording cimport record_delivery
 from eidola_par._core.routing cimport choose_lane, route
@@ -95,8 +95,10 @@ cdef inline int arrive(
     cdef int64_t lane = component
     sim.events += 1
     if component >= sim.gpu_count:
-        if sim.keeps_paths:
-            lane = sim.gpu_count + route(&sim.routers[component], burst.src, burst.dst)
+        if burst.path & MEETS and sim.routers[component].combines:
+            lane += sim.gpu_count + sim.port_count
+        elif sim.keeps_paths:
+            lane = sim.gpu_count + route(&sim.routers[component], burst)
         else:
             lane = choose_lane(sim, component, burst, head)
             if lane == NONE:
@@ -106,7 +108,10 @@ cdef inline int arrive(
             record_delivery(sim, &sim.gpus[component], burst, tail)
             return 0
         head = tail
-    _fill(reserve(&sim.queue, head), burst, lane, source, serial, head, tail)
+    cdef Event* event = reserve(&sim.queue, head)
+    _fill(event, burst, lane, source, serial, head, tail)
+    if burst.path & LEAVES_NODE and sim.routers[component].is_network:
+        event.path &= ~LEAVES_NODE
     return 0
 
 
@@ -126,3 +131,4 @@ cdef inline void _fill(
     event.value = burst.value
     event.sequence = burst.sequence
     event.channel = burst.channel
+    event.path = burst.path

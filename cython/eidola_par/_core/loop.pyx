@@ -4,12 +4,14 @@ from libc.stdint cimport int64_t, uint32_t
 
 from eidola_par._core.credits cimport receive_credit
 from eidola_par._core.device cimport end_accesses, land
-from eidola_par._core.event cimport ACCESS, ARRIVAL, EMIT, KIND_MASK, RESUME, Event, comes_before
+from eidola_par._core.event cimport ACCESS, ARRIVAL, EMIT, KIND_MASK, POST, RESUME, Event, comes_before
 from eidola_par._core.fabric cimport emit, forward
 from eidola_par._core.flags cimport write_flag
 from eidola_par._core.links cimport arrive
+from eidola_par._core.meeting cimport meet
 from eidola_par._core.ordering cimport Key
 from eidola_par._core.programs cimport resume
+from eidola_par._core.puts cimport issue_posted
 from eidola_par._core.queue cimport Queue, close_window, open_window, pop_near
 from eidola_par._core.recording cimport record_delivery
 from eidola_par._core.routing cimport route
@@ -22,7 +24,7 @@ cdef int advance(Sim* sim, int64_t horizon, int64_t event_budget) except -1 nogi
     """Run the events below `horizon`. Stop early, between windows, once the budget is spent."""
     cdef Queue* queue = &sim.queue
     cdef int64_t i, first, end, count
-    cdef uint32_t lane
+    cdef uint32_t lane, first_meeting = sim.gpu_count + sim.port_count
     while event_budget > 0:
         count = open_window(queue, horizon)
         if count == 0:
@@ -34,6 +36,8 @@ cdef int advance(Sim* sim, int64_t horizon, int64_t event_budget) except -1 nogi
             end = queue.lane_end[lane]
             if lane < sim.gpu_count:
                 _run_gpu(sim, &sim.gpus[lane], queue.keys + first, queue.keys + end)
+            elif lane >= first_meeting:
+                meet(sim, lane - first_meeting, queue.keys + first, end - first)
             elif sim.gates == NULL:
                 forward(sim, &sim.ports[lane - sim.gpu_count], queue.keys + first, end - first)
             else:
@@ -83,6 +87,8 @@ cdef inline int _fire(Sim* sim, Gpu* gpu, const Event* timer) except -1 nogil:
         return end_accesses(sim, gpu, timer.time)
     if timer.source & KIND_MASK == EMIT:
         return emit(sim, gpu, subject)
+    if timer.source & KIND_MASK == POST:
+        return issue_posted(sim, gpu, timer.time)
     return tend_port(sim, timer)
 
 
@@ -110,5 +116,5 @@ cdef inline int _land(
 cdef inline int _pass_on(Sim* sim, const Gpu* gpu, const Key* key) except -1 nogil:
     if sim.gates != NULL:
         return pass_on(sim, gpu.lane, key.event)
-    cdef uint32_t port = route(&sim.routers[gpu.lane], key.event.src, key.event.dst)
+    cdef uint32_t port = route(&sim.routers[gpu.lane], key.event)
     return forward(sim, &sim.ports[port], key, 1)

@@ -10,10 +10,12 @@ cpdef enum Opcode:  # with their arguments; those in capitals are plain numbers,
     COMPUTE  # duration
     UNTIL  # time since the last wait ended, or since 0
     PUT  # dst, size, burst size, flag or NONE, value, mode, address or NONE
-    WAIT  # flag, least value
+    WAIT  # flag, least value, what is first taken off the flag
     DRAIN  # until this program's writes have left the GPU
     LOOP  # DEPTH, count, OPERATIONS up to its END
     END  # DEPTH, OPERATIONS back to its LOOP
+    KEEP  # REGISTER, value
+    PROXY  # the next put is issued by the GPU's proxy: its time for that, and then a latency
 
     # Only a workgroup runs these.
     ACCESS_MEMORY  # LEVEL, size, WRITES

@@ -11,8 +11,8 @@ from eidola_par._core.polling cimport begin_polling
 from eidola_par._core.puts cimport checked_flag, put
 from eidola_par._core.queue cimport set_timer
 from eidola_par._core.recording cimport record_wake_up
-from eidola_par._core.state cimport MAX_LOOP_DEPTH, Gpu, Instance, Operation, Sim
-from eidola_par._core.support cimport MAX_TIME, fail, mix
+from eidola_par._core.state cimport MAX_LOOP_DEPTH, REGISTERS, Flag, Gpu, Instance, Operation, Sim
+from eidola_par._core.support cimport MAX_TIME, fail, fail_past_time_limit, mix
 from eidola_par._core.terms cimport evaluate
 from eidola_par._core.workgroups cimport (
     access,
@@ -25,6 +25,7 @@ from eidola_par._core.workgroups cimport (
 )
 
 LOOP_DEPTH_LIMIT = MAX_LOOP_DEPTH
+REGISTER_LIMIT = REGISTERS
 
 cdef enum:
     MAX_TURNS_AT_ONCE = 1 << 26  # nothing can interrupt an instant
@@ -66,6 +67,10 @@ cdef int _run(Sim* sim, Instance* instance, int64_t now, int64_t cycle) except -
                 until = compute(sim, instance, until, cycle)
             else:
                 until = now + _slowed(instance.gpu, until)
+        elif operation.opcode == KEEP:
+            instance.registers[arguments[0]] = evaluate(sim, instance, arguments[1])
+        elif operation.opcode == PROXY:
+            _book_proxy(sim, instance, arguments, now)
         elif operation.opcode == UNTIL:
             until = instance.origin + _slowed(instance.gpu, _amount(sim, instance, arguments[0]))
         elif operation.opcode == DRAIN:
@@ -123,6 +128,17 @@ cdef inline int64_t _slowed(const Gpu* gpu, int64_t duration) noexcept nogil:
     return <int64_t>min(duration * gpu.slowdown + 0.5, 1.5 * MAX_TIME)
 
 
+cdef inline int _book_proxy(
+    Sim* sim, Instance* instance, const int64_t* arguments, int64_t now
+) except -1 nogil:
+    cdef Gpu* gpu = instance.gpu
+    gpu.proxy_free_at = max(now, gpu.proxy_free_at) + _amount(sim, instance, arguments[0])
+    if gpu.proxy_free_at > MAX_TIME:
+        fail_past_time_limit()
+    instance.post_at = gpu.proxy_free_at + _amount(sim, instance, arguments[1])
+    return 0
+
+
 cdef int64_t _hold(Sim* sim, Instance* instance, int64_t now) except -1 nogil:
     """Noise: return until when the put that was just fetched is held back."""
     cdef Gpu* gpu = instance.gpu
@@ -141,12 +157,14 @@ cdef inline int _wait(
     """Return whether the program stops here. A workgroup always does, to read the flag."""
     cdef uint32_t flag = checked_flag(instance, evaluate(sim, instance, arguments[0]))
     cdef int64_t target = evaluate(sim, instance, arguments[1])
+    cdef Flag* slot = find_flag(sim, instance.gpu, flag)
+    slot.value -= evaluate(sim, instance, arguments[2])
     if instance.workgroup != NULL:
         instance.workgroup.phase = WAITING
         begin_wait(instance, flag, target, now)
         begin_polling(sim, instance, cycle)
         return True
-    if find_flag(sim, instance.gpu, flag).value >= target:
+    if slot.value >= target:
         instance.origin = now
         return False
     begin_wait(instance, flag, target, now)

@@ -3,11 +3,13 @@
 from libc.stdint cimport INT32_MAX, INT32_MIN, int64_t
 
 from eidola_par._core.device cimport land
-from eidola_par._core.event cimport ADDS, IS_SIGNAL, SETS
+from eidola_par._core.event cimport ADDS, IS_SIGNAL, MEETS, POST, SETS
 from eidola_par._core.fabric cimport send
 from eidola_par._core.flags cimport write_flag
+from eidola_par._core.pool cimport give_back, take
+from eidola_par._core.queue cimport set_timer
 from eidola_par._core.recording cimport log_write, record_local_write, record_write
-from eidola_par._core.state cimport NONE, Gpu, Instance, Logged, Sim, Write
+from eidola_par._core.state cimport NONE, Gpu, Instance, Logged, Posted, Sim, Write
 from eidola_par._core.support cimport fail
 from eidola_par._core.switching cimport submit
 from eidola_par._core.terms cimport evaluate
@@ -16,6 +18,7 @@ from eidola_par._core.terms cimport evaluate
 cdef enum:
     ADDING = 1  # the bits of the mode, as in images.py
     SIGNALLING = 2
+    PATH_SHIFT = 2
     SIGNAL_BYTES = 8  # as limits.SIGNAL_BYTES
     WRITE_BITS = 50  # as limits.MAX_WRITE_BYTES
 
@@ -29,6 +32,8 @@ cdef int put(Sim* sim, Instance* instance, const int64_t* arguments, int64_t now
     write.size = row.size
     write.burst_bytes = max(0, evaluate(sim, instance, arguments[2]))
     write.value = row.value
+    write.path = row.mode >> PATH_SHIFT
+    row.mode &= ADDING | SIGNALLING
     write.mark = 0
     if row.flag != NONE:
         write.mark = row.flag | (ADDS if row.mode & ADDING else SETS)
@@ -45,14 +50,47 @@ cdef int put(Sim* sim, Instance* instance, const int64_t* arguments, int64_t now
         return write_flag(sim, gpu, write.mark, write.value, now) if write.mark else 0
     if sim.log.is_kept:
         row.src = gpu.id
-        row.time_ps = now
-        row.workgroup = NONE if gpu.device == NULL else instance.index
+        row.time_ps = max(now, instance.post_at)
+        row.workgroup = NONE if gpu.device == NULL else instance.workgroup.number
+        if write.path & MEETS:
+            row.value = 1
         log_write(sim, &row)
+    if instance.post_at:
+        return _post(sim, instance, &write, now)
+    return _issue(sim, instance, &write, now)
+
+
+cdef inline int _issue(
+    Sim* sim, Instance* instance, const Write* write, int64_t now
+) except -1 nogil:
     if sim.gates != NULL:
-        submit(sim, instance, &write, now)
+        submit(sim, instance, write, now)
     elif not sim.model.rehearses:
-        instance.drained_at = max(instance.drained_at, send(sim, gpu, &write, now))
+        instance.drained_at = max(instance.drained_at, send(sim, instance.gpu, write, now))
     return 0
+
+
+cdef int _post(Sim* sim, Instance* instance, const Write* write, int64_t now) except -1 nogil:
+    cdef Gpu* gpu = instance.gpu
+    cdef Posted* posted = <Posted*>take(&sim.posted_pool, sizeof(Posted))
+    posted.next = NULL
+    posted.instance = instance
+    posted.write = write[0]
+    if gpu.first_posted == NULL:
+        gpu.first_posted = posted
+    else:
+        gpu.last_posted.next = posted
+    gpu.last_posted = posted
+    gpu.last_post_at = max(gpu.last_post_at, instance.post_at, now)  # the oldest is due first
+    instance.post_at = 0
+    return set_timer(&sim.queue, gpu.last_post_at, gpu.lane, POST)
+
+
+cdef int issue_posted(Sim* sim, Gpu* gpu, int64_t now) except -1 nogil:
+    cdef Posted posted = gpu.first_posted[0]
+    give_back(&sim.posted_pool, gpu.first_posted)
+    gpu.first_posted = posted.next
+    return _issue(sim, posted.instance, &posted.write, now)
 
 
 cdef inline int _read_arguments(

@@ -15,7 +15,7 @@ cdef const Way* way_at(
     if router.detour_count:
         way = _detour(sim, router, burst.dst, time)
     if way == NULL:
-        way = find_way(router, burst.src, burst.dst)
+        way = find_way(router, burst)
     if way.width:
         return way
     cdef uint64_t flow = pair(burst.src, burst.dst)
@@ -34,7 +34,7 @@ cdef int64_t choose_port(
     if way == NULL:
         return NONE
     if way.width == 1 or sim.routing < SPRAYED:
-        return fixed_port(router, way, burst.src, burst.dst)
+        return fixed_port(router, way, burst)
 
     # Each run of `width` bursts takes every port once, from a random start.
     cdef uint64_t flow = mix(router.salt, pair(burst.src, burst.dst))

@@ -13,6 +13,7 @@ from eidola_par._core.queue cimport Queue
 cdef enum:
     COST_BITS = 4
     MAX_LOOP_DEPTH = 6
+    REGISTERS = 4
     ARGUMENTS = 7
     NONE = -1
 
@@ -79,6 +80,8 @@ cdef struct Router:  # one for each component
     uint32_t first_port
     uint32_t first_id  # of its ports
     uint32_t spread  # if not 0, the destination alone picks among equal ports
+    bint combines
+    bint is_network
     uint32_t detour_count
     Detour* detours
 
@@ -86,6 +89,7 @@ cdef struct Write:
     uint32_t dst
     uint32_t mark
     int32_t value
+    uint32_t path
     int64_t size
     int64_t burst_bytes  # rounded down to whole packets, and at least one
 
@@ -164,6 +168,17 @@ cdef struct Lines:
     Pool line_pool
     Pool waiting_pool
 
+cdef struct Seat:  # a member's bursts that wait for the other members'
+    uint32_t holder  # its id, plus 1
+    Waiting* first
+    Waiting* last
+
+cdef struct Meeting:
+    Meeting* next  # among all of them
+    uint32_t members
+    uint32_t present
+    Seat* seats
+
 cdef struct Held:
     uint32_t sequence
     uint32_t mark
@@ -187,6 +202,11 @@ cdef struct Flows:
 cdef struct Sent:
     int64_t dst
     int64_t size
+
+cdef struct Posted:  # a write that a proxy has yet to issue
+    Posted* next
+    Instance* instance
+    Write write
 
 cdef struct Gpu:
     uint32_t id
@@ -212,6 +232,10 @@ cdef struct Gpu:
     double slowdown
     int64_t noise_ps
     uint64_t draws
+    int64_t proxy_free_at
+    int64_t last_post_at
+    Posted* first_posted
+    Posted* last_posted
 
 cdef struct Term:  # a node of an argument's expression
     int64_t operator
@@ -237,6 +261,8 @@ cdef struct Instance:  # one running copy of a program
     int64_t wanted  # the value at which it leaves the list that it is on
     int32_t flag  # the flag that it waits on, or NONE
     int32_t next_waiter
+    int64_t post_at  # when the proxy will issue its next put, or 0 if the program does
+    int64_t registers[REGISTERS]
     int64_t counters[MAX_LOOP_DEPTH]
     int64_t counts[MAX_LOOP_DEPTH]
 
@@ -271,7 +297,7 @@ cdef struct Log:
 
 cdef struct Sim:
     Queue queue
-    uint32_t gpu_count  # on this rank; port p has lane gpu_count + p
+    uint32_t gpu_count  # on this rank; lanes are the GPUs, the ports, and each component's meetings
     uint32_t machine_gpus
     Gpu* gpus
     Link* links
@@ -294,6 +320,9 @@ cdef struct Sim:
     int64_t buffer_bytes  # 0 if unbounded
     Lines lines
     Flows flows
+    Meeting* meetings
+    Pool seated_pool
+    Pool posted_pool
     Change* changes
     Detour* detours
     int64_t* outage_times  # rising, and ending with NEVER

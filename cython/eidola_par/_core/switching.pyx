@@ -12,7 +12,7 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from eidola_par._core.credits cimport entrance_of, return_credit
 from eidola_par._core.cutting cimport begin_cut, next_size
-from eidola_par._core.event cimport ARRIVAL, IS_SIGNAL, KIND_MASK, SERVE, Event
+from eidola_par._core.event cimport ABSORBED, ARRIVAL, IS_SIGNAL, KIND_MASK, SERVE, Event
 from eidola_par._core.lines cimport add_channels, end_turn, join_line, next_in_turn
 from eidola_par._core.links cimport arrive, cost_of, cross, occupy, pass_over
 from eidola_par._core.ordering cimport Key
@@ -42,7 +42,7 @@ from eidola_par._core.support cimport fail
 cdef enum:
     PORT_BITS = 24  # limits.MAX_PORTS fits, with a number to spare
     OWN_WRITES = (1 << PORT_BITS) - 1  # in place of an input port
-    MAX_CHANNELS = 1 << 16
+    MAX_CHANNELS = (1 << 16) - 1
 
 
 # Joining a port
@@ -56,6 +56,7 @@ cdef int submit(Sim* sim, Instance* instance, const Write* write, int64_t now) e
     own.burst.mark = write.mark
     own.burst.value = write.value
     own.burst.channel = 0
+    own.burst.path = write.path
     own.burst.sequence = instance.gpu.bursts
     cdef int64_t port = _port_for(sim, instance.gpu.lane, &own.burst, now)
     instance.departures += 1
@@ -122,7 +123,7 @@ cdef inline int64_t _port_for(
     Sim* sim, uint32_t component, const Event* burst, int64_t now
 ) noexcept nogil:
     if sim.keeps_paths:
-        return route(&sim.routers[component], burst.src, burst.dst)
+        return route(&sim.routers[component], burst)
     return choose_port(sim, component, burst, now)
 
 
@@ -281,7 +282,10 @@ cdef inline int _forward(
     Sim* sim, Port* port, Gate* gate, Event* burst, uint32_t channel, int64_t start
 ) except -1 nogil:
     if sim.buffer_bytes:
-        return_credit(sim, port, burst, start)
+        if burst.path & ABSORBED:
+            burst.path = 0
+        else:
+            return_credit(sim, port, burst, start)
         if burst.dst != gate.far_id:
             gate.channels[channel].credits -= burst.size
     burst.channel = channel

@@ -10,6 +10,7 @@ cpdef enum Operator:
     GPU  # the one that runs the program, by its number in its job
     INDEX  # Instance.index
     COUNTER  # of the loop at depth `left`
+    REGISTER  # number `left`
     LOOKUP  # element `left` of the table that starts at `right` and has `extent` elements
     ADD
     SUBTRACT

@@ -6,6 +6,8 @@ from libc.stdlib cimport free
 from eidola_par._core.credits cimport local_port
 from eidola_par._core.event cimport SERVE, Event
 from eidola_par._core.lines cimport add_channels, free_lines, init_lines
+from eidola_par._core.meeting cimport free_meetings
+from eidola_par._core.pool cimport free_pool
 from eidola_par._core.queue cimport init_queue, set_timer
 from eidola_par._core.sequencing cimport free_flows, init_flows
 from eidola_par._core.state cimport (
@@ -38,7 +40,8 @@ cdef build_fabric(Sim* sim, fabric, seed, bint has_flags):
     _build_ways(sim, fabric.ways, fabric.choices)
     _build_routers(sim, fabric.components, fabric.routes, seed)
     _build_detours(sim, fabric.detours, np.append(fabric.outage_times, NEVER))
-    init_queue(&sim.queue, fabric.links[:, 1].min(initial=NEVER), sim.gpu_count + sim.port_count)
+    lanes = sim.gpu_count + sim.port_count + len(fabric.components)
+    init_queue(&sim.queue, fabric.links[:, 1].min(initial=NEVER), lanes)
     if fabric.has_queues:
         _build_gates(sim, fabric.components, fabric.ports)
         _plan_changes(sim, fabric.changes)
@@ -55,6 +58,8 @@ cdef void free_fabric(Sim* sim) noexcept:
             free(sim.gates[i].channels)
     free_lines(&sim.lines)
     free_flows(&sim.flows)
+    free_meetings(sim)
+    free_pool(&sim.posted_pool)
     free(sim.outboxes)
     free(sim.gates)
     free(sim.entrances)
@@ -117,6 +122,8 @@ cdef _build_routers(Sim* sim, const int64_t[:, :] components, const int64_t[:, :
         routers[i].first_port = components[i, 1]
         routers[i].first_id = components[i, 2]
         routers[i].spread = components[i, 3]
+        routers[i].combines = components[i, 4]
+        routers[i].is_network = components[i, 5]
 
     sim.routes = <Route*>allocate(len(routes), sizeof(Route))
     for i in reversed(range(len(routes))):

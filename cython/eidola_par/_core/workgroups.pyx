@@ -107,7 +107,7 @@ cdef inline int64_t _whole_cycles(Sim* sim, Instance* instance, double cycles) e
     cycles *= instance.gpu.slowdown
     if sim.model.compute_jitter:
         luck = _uniform(
-            instance.gpu.device.salt, pair(workgroup.kernel, instance.index), workgroup.draws
+            instance.gpu.device.salt, pair(workgroup.kernel, workgroup.number), workgroup.draws
         )
         workgroup.draws += 1
         cycles *= 1 + sim.model.compute_jitter * (2 * luck - 1)

@@ -59,7 +59,7 @@ def rehearsed_writes(
 
 
 def _unwired(gpus: Ints, machine_gpus: int) -> FabricImage:
-    components = np.pad(gpus[:, None], ((0, 0), (0, 3)))
+    components = np.pad(gpus[:, None], ((0, 0), (0, 5)))
     return FabricImage(machine_gpus=machine_gpus, gpu_count=len(gpus), components=components)
 
 

@@ -1,0 +1,103 @@
+"""Reduction and multicast in a switch.
+
+Each member of a group addresses its burst to the next member. The switch keeps them until it has
+one from every member, and then lets each go on as that member's result. So every link carries
+what it would in hardware, and no table of groups is needed.
+"""
+
+from libc.stdint cimport int64_t, uint32_t
+from libc.stdlib cimport free
+
+from eidola_par._core.credits cimport send_credit
+from eidola_par._core.event cimport ABSORBED, GATHERS, MEETS, NUMBER, SCATTERS, Event
+from eidola_par._core.flags cimport find_slot
+from eidola_par._core.links cimport arrive
+from eidola_par._core.ordering cimport Key
+from eidola_par._core.pool cimport free_pool, give_back, take
+from eidola_par._core.state cimport Flag, Meeting, Router, Seat, Sim, Waiting
+from eidola_par._core.support cimport allocate, fail, pair
+
+
+cdef int meet(Sim* sim, uint32_t component, const Key* keys, int64_t count) except -1 nogil:
+    cdef const Router* router = &sim.routers[component]
+    cdef const Event* burst
+    cdef Meeting* meeting
+    cdef int64_t i
+    for i in range(count):
+        burst = keys[i].event
+        if sim.buffer_bytes:  # or bursts that wait for their group could block those it lacks
+            send_credit(
+                sim, &sim.entrances[router.first_port + (burst.source - router.first_id)], burst,
+                burst.time, burst.source, burst.serial,
+            )
+        meeting = _find(sim, component, burst)
+        _seat(sim, meeting, burst)
+        if meeting.present == meeting.members:
+            _release(sim, component, meeting, burst.time)
+    return 0
+
+
+cdef void free_meetings(Sim* sim) noexcept nogil:
+    cdef Meeting* meeting
+    while sim.meetings != NULL:
+        meeting = sim.meetings
+        sim.meetings = meeting.next
+        free(meeting)
+    free_pool(&sim.seated_pool)
+
+
+cdef Meeting* _find(Sim* sim, uint32_t component, const Event* burst) except NULL nogil:
+    """A burst's `value` names its meeting, and its path holds the number of members."""
+    cdef Flag* slot = find_slot(&sim.flags, pair(component + 1, <uint32_t>burst.value))
+    cdef uint32_t members = burst.path & NUMBER
+    cdef Meeting* meeting = <Meeting*>slot.value
+    if meeting == NULL:
+        meeting = <Meeting*>allocate(0, sizeof(Meeting) + members * sizeof(Seat))
+        meeting.members = members
+        meeting.seats = <Seat*>(meeting + 1)
+        meeting.next = sim.meetings
+        sim.meetings = meeting
+        slot.value = <int64_t>meeting
+    return meeting
+
+
+cdef int _seat(Sim* sim, Meeting* meeting, const Event* burst) except -1 nogil:
+    cdef Seat* seat = meeting.seats
+    while seat.holder != burst.src + 1 and seat.holder != 0:
+        seat += 1
+        if seat == meeting.seats + meeting.members:
+            fail("gpu{} joins a reduction that has its {} members", burst.src, meeting.members, 0)
+    seat.holder = burst.src + 1
+    cdef Waiting* waiting = <Waiting*>take(&sim.seated_pool, sizeof(Waiting))
+    waiting.burst = burst[0]
+    waiting.next = NULL
+    if seat.first == NULL:
+        seat.first = waiting
+        meeting.present += 1
+    else:
+        seat.last.next = waiting
+    seat.last = waiting
+    return 0
+
+
+cdef int _release(Sim* sim, uint32_t component, Meeting* meeting, int64_t now) except -1 nogil:
+    """Combining takes the machine's least latency, which puts the results beyond this window."""
+    cdef int64_t i, tail = now, delay = sim.queue.width
+    cdef Waiting* waiting
+    cdef Event* burst
+    for i in range(meeting.members):
+        tail = max(tail, meeting.seats[i].first.burst.tail)
+    for i in range(meeting.members):
+        waiting = meeting.seats[i].first
+        meeting.seats[i].first = waiting.next
+        meeting.present -= waiting.next == NULL
+        burst = &waiting.burst
+        if burst.path & MEETS == SCATTERS:
+            burst.size = (burst.size + meeting.members - 1) // meeting.members
+        elif burst.path & MEETS == GATHERS:
+            burst.size *= meeting.members
+        burst.path = ABSORBED if sim.buffer_bytes else 0
+        burst.value = 1
+        arrive(sim, component, burst, burst.source, burst.serial, now + delay, tail + delay)
+        give_back(&sim.seated_pool, waiting)
+    return 0
