@@ -12,9 +12,11 @@ from eidola_par.version import VERSION as __version__  # noqa: N811
 if TYPE_CHECKING:
     from eidola_par.results.reader import Results, open_results
     from eidola_par.runtime.run import run
+    from eidola_par.workloads.collectives.algorithm import Algorithm
     from eidola_par.workloads.kernels.workgroup import Workgroup
 
 __all__ = [
+    "Algorithm",
     "DeadlockError",
     "EidolaError",
     "EidolaWarning",
@@ -28,6 +30,7 @@ __all__ = [
 
 # Imported on first use, so that the command can set up NumPy and MPI before they load.
 _HOMES = {
+    "Algorithm": "workloads.collectives.algorithm",
     "Results": "results.reader",
     "open_results": "results.reader",
     "run": "runtime.run",

@@ -148,6 +148,10 @@ class Cluster(Topology):
             routes += [inwards, Route(first + self._each, out, by_source=True)]
         return routes
 
+    def nics_of(self, gpu: int) -> list[int]:
+        node, local = divmod(gpu, self._each)
+        return [self._first_nic + node * self.node.shape.nics + nic for nic in self.homes[local]]
+
     def network_switches(self) -> range:
         return range(self._first_switch, self.components)
 

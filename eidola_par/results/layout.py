@@ -82,6 +82,17 @@ TABLES = {
         "alone_ps": Column("ps", "the same, with no other job on the machine"),
         "slowdown": Column("ratio", "duration_ps over alone_ps", "float64"),
     },
+    "collectives": {  # a row for each group of each call, if there are any
+        "job": Column("index", "its job", "int32"),
+        "call": Column("index", "its position among the workload's calls", "int32"),
+        "op": Column("text", "the operation", "text"),
+        "bytes": Column("B", "its size, as nccl-tests counts it"),
+        "first_gpu": Column("index", "the group's first GPU, as the workload counts", "int32"),
+        "gpus": Column("count", "GPUs in the group"),
+        "algorithm": Column("text", "the algorithm that was simulated", "text"),
+        "protocol": Column("text", "its protocol", "text"),
+        "channels": Column("count", "its channels, of which a small size may leave some idle"),
+    },
     "ranks": {
         "rank": Column("index", "the MPI rank", "int32"),
         "gpus": Column("count", "GPUs that it simulated"),

@@ -57,6 +57,8 @@ def _idle_gpu_settings(
             yield "machine.jitter", "no GPU is detailed"
         if scenario.explicit_polls:
             yield "simulation.polls", "no GPU is detailed"
+    if "nccl" in machine.given and not any("collectives" in w.tables for w in workloads):
+        yield "machine.nccl", "the workload calls no collective"
     computes = any(workload.computes for workload in workloads)
     for number, fault in enumerate(scenario.faults):
         if isinstance(fault, GpuFault) and fault.slowdown > 1 and not computes:

@@ -16,6 +16,7 @@ from eidola_par.results.writer import write_results
 from eidola_par.runtime.driver import Progress
 from eidola_par.runtime.launch import join_world
 from eidola_par.runtime.simulation import Simulation
+from eidola_par.runtime.stage import Stage
 from eidola_par.scenario.load import (
     Override,
     Scenario,
@@ -64,12 +65,12 @@ def execute(
 ) -> bytes:
     """Run a scenario into `output`. Without one, return the file's content on rank 0."""
     began = time.perf_counter()
-    scenario = _load(source, overrides, team)
+    scenario = load_together(source, overrides, team)
     inputs = [] if isinstance(source, Mapping) else [Path(source)]
     destination = Destination(output)
     team.on_root(lambda: destination.check([*inputs, *scenario.input_files()]))
 
-    simulation = Simulation(scenario, team)
+    simulation = Simulation(scenario, Stage(scenario, team))
     early = len(simulation.warnings)
     for warning in simulation.warnings:
         warn(warning)
@@ -81,7 +82,7 @@ def execute(
     return write_results(outcome, destination, team, began)
 
 
-def _load(source: ScenarioSource, overrides: Sequence[Override], team: Team) -> Scenario:
+def load_together(source: ScenarioSource, overrides: Sequence[Override], team: Team) -> Scenario:
     def load_to_send() -> Scenario | None:
         scenario = load_scenario(source, overrides)
         return None if scenario.holds_function() else scenario

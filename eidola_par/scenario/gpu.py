@@ -43,6 +43,7 @@ class MemoryLevel:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class GpuSpec:
+    model: str
     clock_hz: int
     compute_units: int
     flops_per_s: int  # the peak
@@ -94,6 +95,7 @@ def read_gpu(machine: Section) -> GpuSpec:
             )
         )
     return GpuSpec(
+        model=model,
         clock_hz=clock_hz,
         compute_units=gpu.integer("compute_units", 1, 2**14),
         flops_per_s=gpu.quantity("flops", FLOP_RATE, 10**6, 10**21),

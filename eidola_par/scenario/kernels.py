@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from eidola_par import limits
 from eidola_par.errors import quoted
@@ -57,6 +57,12 @@ class OwnKernel:
     parameters: Mapping[str, Any]
 
 
+class Polling(NamedTuple):
+    wait: str
+    first_pause_ps: int
+    longest_pause_ps: int
+
+
 Shape = Gemv | Gemm | Embedding | OwnKernel
 
 
@@ -65,9 +71,7 @@ class KernelSpec:
     shape: Shape
     workgroups: int
     occupancy: int  # workgroups that fit a compute unit
-    wait: str
-    first_pause_ps: int
-    longest_pause_ps: int
+    polling: Polling
     detailed: tuple[int, ...] | None  # rising; None for all
     peer_delay_ps: int
     peer_writes: str | None  # "needed" or "all"; None if the user did not choose
@@ -121,20 +125,41 @@ def _check_memory(place: Place, size: int, gpu: GpuSpec) -> None:
         )
 
 
-def _read_own(section: Section, gpu: GpuSpec) -> OwnKernel:
-    text = section.text("kernel")
-    parameters = section.plain_mapping("parameters")
-    if function := section.function("kernel"):
-        return OwnKernel(name=text, path=None, function=function, parameters=parameters)
+def read_function(
+    section: Section, key: str
+) -> tuple[str, Path | None, Callable[..., object] | None]:
+    """Return its name, and either its file or the function itself."""
+    text = section.text(key)
+    if function := section.function(key):
+        return text, None, function
     file, _, name = (part.strip() for part in text.rpartition(":"))
     if not file or not name.isidentifier():
-        raise section.place("kernel").error(
+        raise section.place(key).error(
             f"{quoted(text)} does not name a file and a function in it",
-            'Write, for example, "kernels.py:pass_tile". From Python, pass the function itself.',
+            f'Write, for example, "{key}s.py:my_{key}". From Python, pass the function itself.',
         )
-    path = section.path("kernel", file)
-    section.resolved["kernel"] += f":{name}"
-    return OwnKernel(name=name, path=path, function=None, parameters=parameters)
+    path = section.path(key, file)
+    section.resolved[key] += f":{name}"
+    return name, path, None
+
+
+def read_polling(section: Section, gpu: GpuSpec) -> Polling:
+    wait, time = section.choice("wait", WAITS, "spin"), time_or_cycles(gpu.clock_hz)
+    if wait != "backoff":
+        if "backoff" in section:
+            raise section.place("backoff").error(f"does not apply to wait: {wait}")
+        return Polling(wait, 0, 0)
+    pauses = section.section("backoff", ("first", "longest"), required=False)
+    first_ps = pauses.quantity("first", time, 1, PS_PER_S, "64 cycles")
+    return Polling(
+        wait, first_ps, pauses.quantity("longest", time, first_ps, PS_PER_S, "2048 cycles")
+    )
+
+
+def _read_own(section: Section, gpu: GpuSpec) -> OwnKernel:
+    name, path, function = read_function(section, "kernel")
+    parameters = section.plain_mapping("parameters")
+    return OwnKernel(name=name, path=path, function=function, parameters=parameters)
 
 
 _SHAPES: dict[str, tuple[tuple[str, ...], Callable[[Section, GpuSpec], Shape]]] = {
@@ -161,15 +186,6 @@ def read_kernel(section: Section, machine: MachineSpec) -> KernelSpec:
             f"the detailed GPUs would have {total:,}, past the limit of {MAX_ALL_WORKGROUPS:,}"
         )
 
-    wait = section.choice("wait", WAITS, "spin")
-    first_pause_ps = longest_pause_ps = 0
-    if wait == "backoff":
-        pauses = section.section("backoff", ("first", "longest"), required=False)
-        first_pause_ps = pauses.quantity("first", time, 1, PS_PER_S, "64 cycles")
-        longest_pause_ps = pauses.quantity("longest", time, first_pause_ps, PS_PER_S, "2048 cycles")
-    elif "backoff" in section:
-        raise section.place("backoff").error(f"does not apply to wait: {wait}")
-
     peer_delay_ps = section.quantity("peer_delay", time, 0, 1000 * PS_PER_S, "0 us")
     for key in ("peer_delay" * (peer_delay_ps > 0), "peer_writes", "profile"):
         if detailed is None and key in section:
@@ -186,9 +202,7 @@ def read_kernel(section: Section, machine: MachineSpec) -> KernelSpec:
         shape=shape,
         workgroups=workgroups,
         occupancy=_read_occupancy(section, gpu),
-        wait=wait,
-        first_pause_ps=first_pause_ps,
-        longest_pause_ps=longest_pause_ps,
+        polling=read_polling(section, gpu),
         detailed=detailed,
         peer_delay_ps=peer_delay_ps,
         peer_writes=peer_writes,

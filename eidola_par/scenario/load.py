@@ -1,13 +1,14 @@
 """A whole scenario: from a file or a mapping, with overrides."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from eidola_par import limits
 from eidola_par.errors import InputError, quoted
+from eidola_par.scenario.collectives import CollectiveSpec, OwnAlgorithm
 from eidola_par.scenario.document import (
     MAX_DEPTH,
     Node,
@@ -51,15 +52,19 @@ class Scenario:
                 paths.append(workload.path)
             elif isinstance(workload, KernelSpec):
                 paths.append(workload.profile)
-        return [path for path in (*paths, *(own.path for own in self._own_kernels())) if path]
+        return [path for path in (*paths, *(own.path for own in self._own_code())) if path]
 
     def holds_function(self) -> bool:
         """Whether it has a caller's function in it, which cannot be sent to another rank."""
-        return any(own.function for own in self._own_kernels())
+        return any(own.function for own in self._own_code())
 
-    def _own_kernels(self) -> list[OwnKernel]:
-        shapes = (job.workload.shape for job in self.jobs if isinstance(job.workload, KernelSpec))
-        return [shape for shape in shapes if isinstance(shape, OwnKernel)]
+    def _own_code(self) -> Iterator[OwnKernel | OwnAlgorithm]:
+        for workload in (job.workload for job in self.jobs):
+            if isinstance(workload, KernelSpec) and isinstance(workload.shape, OwnKernel):
+                yield workload.shape
+            elif isinstance(workload, CollectiveSpec):
+                algorithms = (call.algorithm for call in workload.calls)
+                yield from (each for each in algorithms if isinstance(each, OwnAlgorithm))
 
 
 def override_from_text(argument: str) -> Override:

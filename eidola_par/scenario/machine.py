@@ -10,6 +10,7 @@ from eidola_par._core.images import ROUTINGS
 from eidola_par.errors import InputError, quoted, suggestion
 from eidola_par.scenario.document import Node, Place, merged, read_document
 from eidola_par.scenario.gpu import GpuSpec, read_gpu
+from eidola_par.scenario.library import LibrarySpec, read_library
 from eidola_par.scenario.links import LinkSpec, read_kinds, read_sole_link
 from eidola_par.scenario.section import Section
 from eidola_par.scenario.shapes import Shape, read_cluster, read_generator, read_grid, read_node
@@ -22,7 +23,7 @@ FILE_VERSION = 1
 _CUSTOM = "custom"  # the topology of a machine that has a `node`
 _IMPORT_HINT = "For another tool's file, use eidola topology import."
 _KEYS = (
-    *("topology", "name", "gpus", "nodes", "gpus_per_node", "gpu", "jitter"),
+    *("topology", "name", "gpus", "nodes", "gpus_per_node", "gpu", "jitter", "nccl"),
     *("link", "links", "nic", "routing", "buffer", "switch"),
     *("node", "nics_per_node", "domain", "network", "dims", "dimensions"),
     *("gpus_per_leaf", "spines", "radix", "oversubscription", "rails", "tiers"),
@@ -36,6 +37,7 @@ class MachineSpec:
     gpus: int
     gpus_per_node: int
     gpu: GpuSpec
+    library: LibrarySpec
     links: Mapping[str, LinkSpec]
     shape: Shape
     routing: str
@@ -140,12 +142,14 @@ def read_machine(section: Section) -> MachineSpec:
     switch = section.section("switch", ("mode", "latency", "sharp"), required=False)
     mode = switch.choice("mode", ("store-and-forward", "cut-through"), "store-and-forward")
     jitter = section.section("jitter", ("launch", "compute"), required=False)
+    library = read_library(section, gpu.model)
     section.refuse_unread(f"the topology {topology}")
     return MachineSpec(
         name=name,
         gpus=gpus,
         gpus_per_node=gpus_per_node,
         gpu=gpu,
+        library=library,
         links=links,
         shape=shape,
         routing=routing,

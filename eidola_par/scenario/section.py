@@ -167,6 +167,15 @@ class Section:
         self.resolved[key] = values
         return tuple(values)
 
+    def integer_lists(self, key: str, low: int, high: int) -> tuple[tuple[int, ...], ...]:
+        rows = self._value(key)
+        if not isinstance(rows, list) or not all(isinstance(row.value, list) for row in rows):
+            raise self.place(key).error("expected a list of lists, such as [[0, 1], [2, 3]]")
+        holders = (Section(Node({key: row}, row.place), self._place.key) for row in rows)
+        lists = tuple(holder.integers(key, low, high) for holder in holders)
+        self.resolved[key] = [list(row) for row in lists]
+        return lists
+
     def ratio(self, key: str, low: int, high: int, default: str | None = None) -> Fraction:
         text = self.text(key, default)
         with _located(self.place(key)):

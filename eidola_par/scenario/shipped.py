@@ -1,5 +1,6 @@
 """The data files in topologies/."""
 
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -13,6 +14,7 @@ def shipped_names(folder: str = "") -> list[str]:
     return sorted(name.removesuffix(".yaml") for name in names if name.endswith(".yaml"))
 
 
+@cache
 def read_shipped(name: str) -> Node:
     text = (_ROOT / f"{name}.yaml").read_text(encoding="utf-8")
     return parse_document(text, Place(f"topologies/{name}.yaml", Path()), with_lines=True)

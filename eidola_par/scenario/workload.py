@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eidola_par.limits import MAX_TOTAL, MAX_WRITE_BYTES
+from eidola_par.scenario.collectives import COLLECTIVE_KEYS, CollectiveSpec, read_collective
 from eidola_par.scenario.document import Place
 from eidola_par.scenario.kernels import KERNEL_KEYS, KernelSpec, read_kernel
 from eidola_par.scenario.machine import MachineSpec
@@ -31,7 +32,7 @@ class ProfileSpec:
     places: dict[str, Place]  # of the keys that were given, for errors that need the file
 
 
-WorkloadSpec = PatternSpec | ProfileSpec | KernelSpec
+WorkloadSpec = PatternSpec | ProfileSpec | KernelSpec | CollectiveSpec
 
 
 def read_workload(section: Section, machine: MachineSpec) -> WorkloadSpec:
@@ -79,5 +80,6 @@ def _read_profile(section: Section, machine: MachineSpec) -> ProfileSpec:
 _KINDS: dict[str, tuple[tuple[str, ...], Callable[[Section, MachineSpec], WorkloadSpec]]] = {
     "pattern": (("pattern", "message", "steps", "compute"), _read_pattern),
     "profile": (("path", "gpus", "missing"), _read_profile),
+    "collective": (COLLECTIVE_KEYS, read_collective),
     **{kind: (keys, read_kernel) for kind, keys in KERNEL_KEYS.items()},
 }

@@ -1,5 +1,6 @@
 """Picks the lowering for a scenario's workload."""
 
+from eidola_par.scenario.collectives import CollectiveSpec
 from eidola_par.scenario.kernels import KernelSpec
 from eidola_par.scenario.workload import PatternSpec
 from eidola_par.workloads.patterns import lower_pattern
@@ -11,6 +12,10 @@ def lower_workload(setting: Setting) -> Workload:
     spec = setting.workload
     if isinstance(spec, PatternSpec):
         return lower_pattern(spec, setting)
+    if isinstance(spec, CollectiveSpec):
+        from eidola_par.workloads.collectives.lowering import lower_collective
+
+        return lower_collective(spec, setting)
     if isinstance(spec, KernelSpec):
         from eidola_par.workloads.kernels.lowering import lower_kernel
 

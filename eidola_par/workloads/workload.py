@@ -1,7 +1,7 @@
 """What a workload is given, and what it gives back."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from eidola_par._core.images import GpuModel, Ints, Stall
 from eidola_par.machine.topology import Isolation, Topology
@@ -45,6 +45,8 @@ class Workload:
     warnings: Sequence[str] = ()
     uses_seed: bool = False
     uses_gpu_model: bool = False
+    planes: frozenset[str] = frozenset()  # that its writes name
+    tables: Mapping[str, Mapping[str, Sequence[object]]] = field(default_factory=dict)  # of results
     computes: bool = True  # so that a slow GPU matters
     stall_hint: str = ""  # a likely cause of any deadlock
     describe_stall: Callable[[Stall], str] = describe_stall  # called on rank 0

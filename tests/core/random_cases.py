@@ -14,9 +14,11 @@ from eidola_par.machine.topology import Cabling, Route, Topology
 from eidola_par.results.destination import Destination
 from eidola_par.results.writer import write_results
 from eidola_par.runtime.simulation import Simulation
+from eidola_par.runtime.stage import Stage
 from eidola_par.scenario.links import LinkSpec
 from eidola_par.scenario.load import load_scenario
 from eidola_par.team import Team
+from eidola_par.workloads.lowering import lower_workload
 from eidola_par.workloads.program import Launch, Program
 from eidola_par.workloads.workload import Workload
 
@@ -153,8 +155,8 @@ def run_case(case, burst_bytes=1, team=None, owners=None, faults=(), **machine):
     return run_programs(source, programs, team, topology=topology, owners=owners)
 
 
-def simulate(loaded, team=None, **replacements):
+def simulate(loaded, team=None, lower=lower_workload, **replacements):
     team = team or Team()
-    outcome = Simulation(loaded, team, **replacements).run()
+    outcome = Simulation(loaded, Stage(loaded, team, **replacements), lower).run()
     content = write_results(outcome, Destination(None), team, 0)
     return Results(io.BytesIO(team.from_root(lambda: content)), "results")

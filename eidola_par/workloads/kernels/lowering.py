@@ -7,14 +7,13 @@ import numpy as np
 
 from eidola_par._core.images import NONE, GpuModel, Ints, Stall
 from eidola_par.machine.topology import Isolation
-from eidola_par.scenario.gpu import LEVELS
-from eidola_par.scenario.kernels import WAITS, KernelSpec, OwnKernel
-from eidola_par.scenario.load import Scenario
+from eidola_par.scenario.kernels import KernelSpec, OwnKernel
 from eidola_par.scenario.machine import MachineSpec
-from eidola_par.scenario.units import PS_PER_S, time_or_cycles
+from eidola_par.scenario.units import time_or_cycles
 from eidola_par.workloads import write_table
 from eidola_par.workloads.bursts import choose_burst
 from eidola_par.workloads.expression import INDEX, Value
+from eidola_par.workloads.gpu_model import gpu_model
 from eidola_par.workloads.kernels.fused import fusable
 from eidola_par.workloads.kernels.own import LoadedKernel
 from eidola_par.workloads.kernels.peers import profiled_writes, rehearsed_writes
@@ -75,7 +74,7 @@ def lower_kernel(spec: KernelSpec, setting: Setting) -> Workload:
         chained=True,
         most_bytes=_LARGEST_BURST,
     )
-    model = _gpu_model(spec, scenario)
+    model = gpu_model(scenario, spec.polling)
     is_detailed = np.isin(setting.gpus, spec.detailed or setting.gpus)
     own_part = replace(scenario.machine, gpus=setting.gpu_count)
     kernels = team.together(lambda: _Kernels(spec, own_part, burst))
@@ -122,39 +121,15 @@ def _cautions(spec: KernelSpec, model: GpuModel, setting: Setting) -> Iterator[s
         )
     pollers = min(spec.workgroups, spec.occupancy * model.compute_units)
     room = model.bytes_per_cycle[model.flag_level] * model.latency[model.flag_level]
-    if spec.wait == "backoff" and not model.explicit_polls and pollers * model.line_bytes > room:
+    if (
+        spec.polling.wait == "backoff"
+        and not model.explicit_polls
+        and pollers * model.line_bytes > room
+    ):
         yield (
             f"{pollers:,} workgroups that back off in step can fill memory, which counted polls "
             "miss; set simulation.polls to explicit"
         )
-
-
-def _gpu_model(spec: KernelSpec, scenario: Scenario) -> GpuModel:
-    machine, gpu = scenario.machine, scenario.machine.gpu
-
-    def cycles(time_ps: int) -> int:
-        return (time_ps * gpu.clock_hz + PS_PER_S // 2) // PS_PER_S
-
-    return GpuModel(
-        clock_hz=gpu.clock_hz,
-        compute_units=gpu.compute_units,
-        flops_per_cycle=gpu.flops_per_s * gpu.efficiency / gpu.compute_units / gpu.clock_hz,
-        memory_bytes=gpu.memory_bytes,
-        line_bytes=gpu.line_bytes,
-        in_flight_bytes=gpu.in_flight_bytes,
-        latency=(max(1, cycles(gpu.l2.latency_ps)), max(1, cycles(gpu.hbm.latency_ps))),
-        bytes_per_cycle=(gpu.l2.bytes_per_s / gpu.clock_hz, gpu.hbm.bytes_per_s / gpu.clock_hz),
-        flag_level=LEVELS.index(gpu.flags_in),
-        launch=cycles(gpu.launch_ps),
-        launch_jitter=cycles(machine.launch_jitter_ps),
-        compute_jitter=machine.compute_jitter,
-        wait=WAITS.index(spec.wait),
-        explicit_polls=scenario.explicit_polls,
-        first_pause=max(1, cycles(spec.first_pause_ps)),
-        longest_pause=max(1, cycles(spec.longest_pause_ps)),
-        monitor_entries=gpu.monitor_entries,
-        monitor_wake=max(1, cycles(gpu.monitor_wake_ps)),
-    )
 
 
 def _explain(spec: KernelSpec, stall: Stall) -> str:

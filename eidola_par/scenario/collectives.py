@@ -1,0 +1,138 @@
+"""Workloads of collective calls: one alone, or a list of them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from eidola_par import limits
+from eidola_par.scenario.document import Place
+from eidola_par.scenario.kernels import Polling, read_function, read_polling
+from eidola_par.scenario.library import PROTOCOLS
+from eidola_par.scenario.machine import MachineSpec
+from eidola_par.scenario.section import Section
+from eidola_par.scenario.units import PS_PER_S, SIZE, time_or_cycles
+
+OPERATIONS = (
+    *("all_reduce", "all_gather", "reduce_scatter", "all_to_all", "broadcast", "reduce"),
+    "send_recv",
+)
+ALGORITHMS = ("Ring", "Tree", "NVLS", "NVLSTree", "PAT", "CollNetChain", "CollNetDirect")
+MAX_BYTES = 2**42
+MAX_CHANNELS = 128
+MAX_CALLS = 1024
+
+_CALL_KEYS = (
+    *("op", "size", "algorithm", "protocol", "channels", "parameters", "root"),
+    *("gpus", "groups", "group_size", "group_stride", "compute"),
+)
+_SHARED_KEYS = ("detailed", "wait", "backoff")
+COLLECTIVE_KEYS = (*_CALL_KEYS, "calls", *_SHARED_KEYS)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class OwnAlgorithm:
+    """An MSCCL file, a function in a file, or one that a Python caller has passed."""
+
+    name: str
+    path: Path | None
+    function: Callable[..., object] | None = None
+    parameters: Mapping[str, Any] | None = None  # None for an MSCCL file
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Call:
+    op: str
+    size_bytes: int
+    algorithm: str | OwnAlgorithm | None  # None leaves it to the tuner
+    protocol: str | None
+    channels: int | None
+    root: int  # a position in each group
+    groups: tuple[tuple[int, ...] | range, ...]  # each makes the call by itself
+    stream: int
+    compute_ps: int  # before it
+    places: Mapping[str, Place]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CollectiveSpec:
+    calls: tuple[Call, ...]
+    detailed: tuple[int, ...] | range
+    polling: Polling
+
+
+def read_collective(section: Section, machine: MachineSpec) -> CollectiveSpec:
+    entries = section.sections("calls", (*_CALL_KEYS, "stream"))
+    if "calls" in section and not 0 < len(entries) <= MAX_CALLS:
+        raise section.place("calls").error(f"must list from 1 to {MAX_CALLS:,} calls")
+    calls = tuple(_read_call(entry, machine) for entry in entries or [section])
+    for entry in entries:
+        entry.refuse_unread("this call")
+
+    detailed: tuple[int, ...] | range = ()
+    if section.is_list("detailed"):
+        detailed = tuple(sorted(set(section.integers("detailed", 0, machine.gpus - 1))))
+    elif "detailed" in section and section.choice("detailed", ("all", "none")) == "all":
+        detailed = range(machine.gpus)
+    if detailed and len({call.stream for call in calls}) > 1:
+        raise section.place("detailed").error(
+            "a detailed GPU runs one kernel at a time, so its calls must be on one stream"
+        )
+    polling = read_polling(section, machine.gpu) if detailed else Polling("spin", 0, 0)
+    return CollectiveSpec(calls=calls, detailed=detailed, polling=polling)
+
+
+def _read_call(section: Section, machine: MachineSpec) -> Call:
+    op = section.choice("op", OPERATIONS)
+    groups = _read_groups(section, machine.gpus)
+    has_root = op in ("broadcast", "reduce")
+    time = time_or_cycles(machine.gpu.clock_hz)
+    return Call(
+        op=op,
+        size_bytes=section.quantity("size", SIZE, 0, MAX_BYTES),
+        algorithm=_read_algorithm(section),
+        protocol=section.choice("protocol", PROTOCOLS) if "protocol" in section else None,
+        channels=section.integer("channels", 1, MAX_CHANNELS) if "channels" in section else None,
+        root=section.integer("root", 0, min(map(len, groups)) - 1, default=0) if has_root else 0,
+        groups=groups,
+        stream=section.integer("stream", 0, 63) if "stream" in section else 0,
+        compute_ps=section.quantity("compute", time, 0, 1000 * PS_PER_S, "0 us"),
+        places={key: section.place(key) for key in _CALL_KEYS},
+    )
+
+
+def _read_algorithm(section: Section) -> str | OwnAlgorithm | None:
+    if "algorithm" not in section:
+        return None
+    text = section.text("algorithm")
+    if text.lower().endswith(".xml"):
+        path = section.path("algorithm")
+        return OwnAlgorithm(name=path.name, path=path)
+    if not section.function("algorithm") and "." not in text:
+        return section.choice("algorithm", ALGORITHMS)
+    name, path, function = read_function(section, "algorithm")
+    parameters = section.plain_mapping("parameters")
+    return OwnAlgorithm(name=name, path=path, function=function, parameters=parameters)
+
+
+def _read_groups(section: Section, gpus: int) -> tuple[tuple[int, ...] | range, ...]:
+    given = [key for key in ("gpus", "groups", "group_size") if key in section]
+    if len(given) > 1:
+        raise section.place(given[1]).error(f"cannot stand beside {given[0]}")
+    if given == ["group_size"]:
+        size = section.integer("group_size", 1, limits.MAX_GPUS)
+        stride = section.integer("group_stride", 1, limits.MAX_GPUS, default=1)
+        if gpus % (size * stride):
+            raise section.place("group_size").error(
+                f"{gpus:,} GPUs cannot be split into groups of {size:,} that are {stride:,} apart"
+            )
+        blocks = range(0, gpus, size * stride)
+        return tuple(range(b + i, b + size * stride, stride) for b in blocks for i in range(stride))
+    if not given:
+        return (range(gpus),)
+    read = section.integer_lists if given == ["groups"] else lambda *a: (section.integers(*a),)
+    groups = read(given[0], 0, gpus - 1)
+    members = [gpu for group in groups for gpu in group]
+    if not (groups and all(groups)) or len(set(members)) < len(members):
+        raise section.place(given[0]).error("must name at least one GPU to a group, and none twice")
+    return groups

@@ -1,0 +1,85 @@
+"""`machine.nccl`: what the collective library costs on a machine. AMD's RCCL has the same keys."""
+
+from dataclasses import dataclass
+
+from eidola_par.scenario.section import Section
+from eidola_par.scenario.shipped import read_shipped
+from eidola_par.scenario.units import PS_PER_S, RATE, SHARE, SIZE, TIME, WHOLE
+
+PROTOCOLS = ("LL", "LL128", "Simple")
+FAMILIES = ("volta", "ampere", "hopper", "blackwell", "cdna2", "cdna3")
+
+# GPU models that share a file in topologies/nccl/ with another.
+_ALIKE = {"h200": "h100", "mi210": "mi250x"}
+_BUFFERS = {"LL": "512 KiB", "LL128": "4800 KiB", "Simple": "4 MiB"}
+_RCCL_BUFFERS = _BUFFERS | {"LL": "256 KiB", "LL128": "448 KiB"}
+_KEYS = ("family", "launch", "host", "ll", "ll128", "simple", "nvls", "proxy", "nic_latency")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ProtocolSpec:
+    is_offered: bool  # to the tuner
+    buffer_bytes: int  # of a connection
+    step_ps: int  # a channel's time for each slice, however small
+    bytes_per_s: int  # at which a channel passes data on
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LibrarySpec:
+    family: str
+    launch_ps: int
+    call_ps: int  # the host's time to queue a call for one GPU
+    peer_ps: int  # and more for each peer of a send or a receive
+    one_process: bool  # drives all GPUs, if they are in one node
+    protocols: dict[str, ProtocolSpec]
+    offers_nvls: bool
+    nvls_step_ps: int
+    nvls_efficiency: float
+    post_ps: int  # the proxy's time for each slice
+    proxy_latency_ps: int
+    flush_ps: int  # more latency under Simple
+    ll_bytes_per_s: int  # at which the proxy checks LL's flags
+    nic_latency_ps: int  # as reported to the tuner
+
+    @property
+    def is_rccl(self) -> bool:
+        return self.family.startswith("cdna")
+
+
+def read_library(machine: Section, gpu_model: str) -> LibrarySpec:
+    section = machine.section("nccl", _KEYS, required=False)
+    section.fall_back_on(read_shipped(f"nccl/{_ALIKE.get(gpu_model, gpu_model)}"))
+    family = section.choice("family", FAMILIES)
+    buffers = _RCCL_BUFFERS if family.startswith("cdna") else _BUFFERS
+    host = section.section("host", ("call", "peer", "one_process"), required=False)
+    nvls = section.section("nvls", ("offered", "step", "efficiency"), required=False)
+    proxy = section.section("proxy", ("post", "latency", "flush", "ll_rate"))
+
+    def time(of: Section, key: str, default: str | None = None) -> int:
+        return of.quantity(key, TIME, 0, PS_PER_S, default)
+
+    def protocol(name: str) -> ProtocolSpec:
+        own = section.section(name.lower(), ("offered", "buffer", "step", "rate"))
+        return ProtocolSpec(
+            is_offered=own.boolean("offered", default=True),
+            buffer_bytes=own.quantity("buffer", SIZE, 2**10, 2**28, buffers[name]),
+            step_ps=time(own, "step"),
+            bytes_per_s=own.quantity("rate", RATE, 10**6, 10**18),
+        )
+
+    return LibrarySpec(
+        family=family,
+        launch_ps=time(section, "launch"),
+        call_ps=time(host, "call", "0 us"),
+        peer_ps=time(host, "peer", "0 us"),
+        one_process=host.boolean("one_process", default=False),
+        protocols={name: protocol(name) for name in PROTOCOLS},
+        offers_nvls=nvls.boolean("offered", default=True),
+        nvls_step_ps=time(nvls, "step", "4 us"),
+        nvls_efficiency=nvls.quantity("efficiency", SHARE, WHOLE // 100, WHOLE, "85%") / WHOLE,
+        post_ps=time(proxy, "post"),
+        proxy_latency_ps=time(proxy, "latency"),
+        flush_ps=time(proxy, "flush"),
+        ll_bytes_per_s=proxy.quantity("ll_rate", RATE, 10**6, 10**18),
+        nic_latency_ps=time(section, "nic_latency", "0 us"),
+    )

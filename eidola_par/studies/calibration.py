@@ -1,0 +1,155 @@
+"""Fits a machine's physical parameters to measured times of collectives."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from eidola_par.scenario.load import Override, Scenario, override_from_value
+from eidola_par.scenario.units import RATE, SHARE, TIME, Dimension
+from eidola_par.studies.size_sweep import Point, SizeSweep, collective_scenario
+from eidola_par.team import Team
+
+Floats = np.ndarray
+Values = dict[str, str]  # by dotted key within `machine`, as they are written in a file
+
+_STEP = 0.04  # of a parameter's logarithm, for slopes: times move in small jumps
+_TYPICAL_ERROR = 0.03  # larger ones count less than squared, since measurements have outliers
+_PULL = 0.015  # of each parameter towards its start, for those that the times say little about
+_REACH = np.log(30)
+_ROUNDS = 14
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Measured:
+    """One run of nccl-tests."""
+
+    op: str
+    overrides: Sequence[Override]  # its GPUs, and its settings
+    sizes_bytes: Sequence[int]
+    times_us: Sequence[float]
+    weight: float = 1.0
+
+
+class _Parameter(NamedTuple):
+    key: str
+    dimension: Dimension
+    start: float
+    most: float = np.inf
+    users: tuple[str, ...] = ()  # the protocols or algorithms whose times it can change; or all
+
+    def moves(self, point: Point) -> bool:
+        return not self.users or point.protocol in self.users or point.algorithm in self.users
+
+    def text(self, logarithm: float) -> str:
+        return self.dimension.show(min(self.start * np.exp(logarithm), self.most)).replace(",", "")
+
+
+class Calibration:
+    def __init__(self, topology: str, measured: Sequence[Measured], team: Team) -> None:
+        self._topology, self._measured, self._team = topology, measured, team
+        self._measured_us = np.concatenate([each.times_us for each in measured])
+        self._weights = np.concatenate([[each.weight] * len(each.times_us) for each in measured])
+
+    def predict(self, values: Values, wanted: Sequence[bool] | None = None) -> list[Point]:
+        """The points of all runs in a row, or those that are wanted."""
+        points: list[Point] = []
+        flags = iter(wanted or [True] * len(self._measured_us))
+        for each in self._measured:
+            if sizes := [size for size in each.sizes_bytes if next(flags)]:
+                points += map(SizeSweep(self._scenario(each, values), self._team).at, sizes)
+        return points
+
+    def errors(self, values: Values) -> Floats:
+        """Simulated over measured time, less 1."""
+        errors: Floats = _times_us(self.predict(values)) / self._measured_us - 1
+        return errors
+
+    def fit(
+        self, fixed: Values | None = None, report: Callable[[int], None] = lambda _: None
+    ) -> Values:
+        """Return the parameters that the times depend on. `report` counts the rounds."""
+        from scipy.optimize import least_squares
+
+        fixed = fixed or {}
+        parameters = [p for p in self._parameters(fixed) if p.key not in fixed]
+        latest: dict[bytes, list[Point]] = {}
+        rounds = 0
+
+        def values(x: Floats) -> Values:
+            return fixed | {p.key: p.text(own) for p, own in zip(parameters, x, strict=True)}
+
+        def points(x: Floats) -> list[Point]:
+            if x.tobytes() not in latest:
+                latest[x.tobytes()] = self.predict(values(x))
+            return latest[x.tobytes()]
+
+        def residuals(x: Floats) -> Floats:
+            misses = np.log(_times_us(points(x)) / self._measured_us)
+            return np.append(self._weights * misses, _PULL * x)
+
+        def slopes(x: Floats) -> Floats:
+            nonlocal rounds
+            report(rounds := rounds + 1)
+            base, matrix = points(x), np.zeros((len(self._measured_us), len(x)))
+            for i, parameter in enumerate(parameters):
+                moved = [parameter.moves(point) for point in base]
+                if any(moved):  # downwards, which no bound stops
+                    lower = self.predict(values(x - _STEP * (np.arange(len(x)) == i)), moved)
+                    matrix[moved, i] = np.log(_times_us(base)[moved] / _times_us(lower)) / _STEP
+            return np.vstack([self._weights[:, None] * matrix, _PULL * np.eye(len(x))])
+
+        matter = np.abs(slopes(np.zeros(len(parameters)))[: len(self._measured_us)]).max(axis=0)
+        parameters = [p for p, slope in zip(parameters, matter, strict=True) if slope > 1e-4]
+        highest = np.minimum(_REACH, [np.log(p.most / p.start) + 1e-9 for p in parameters])
+        found = least_squares(
+            residuals,
+            np.zeros(len(parameters)),
+            slopes,
+            (-_REACH, highest),
+            method="dogbox",
+            loss="soft_l1",
+            f_scale=_TYPICAL_ERROR,
+            ftol=2e-3,
+            max_nfev=_ROUNDS,
+        )
+        return values(found.x)
+
+    def _scenario(self, measured: Measured, values: Values) -> Scenario:
+        changes = [override_from_value(f"machine.{key}", value) for key, value in values.items()]
+        return collective_scenario(self._topology, measured.op, [*changes, *measured.overrides])
+
+    def _parameters(self, fixed: Values) -> list[_Parameter]:
+        machine = self._scenario(self._measured[0], fixed).resolved["machine"]
+        nvls = "NVLS", "NVLSTree"
+        kinds = [f"links.{name}" for name in machine.get("links", ())] or ["link"]
+        wanted: list[tuple[str, Dimension, tuple[str, ...]]] = [
+            *((f"{kind}.efficiency", SHARE, ()) for kind in kinds if kind != "links.pcie"),
+            *((f"{kind}.latency", TIME, ()) for kind in kinds[:1]),
+            *(
+                (f"nccl.{key}", TIME, ())
+                for key in ("launch", "host.call", "proxy.post", "proxy.latency")
+            ),
+            ("nccl.host.peer", TIME, ("P2P",)),
+            *((f"nccl.{name.lower()}.step", TIME, (name,)) for name in ("LL", "LL128", "Simple")),
+            *((f"nccl.{name.lower()}.rate", RATE, (name,)) for name in ("LL", "LL128", "Simple")),
+            ("nccl.nvls.step", TIME, nvls),
+            ("nccl.nvls.efficiency", SHARE, nvls),
+            ("nccl.proxy.flush", TIME, ("Simple",)),
+            ("nccl.proxy.ll_rate", RATE, ("LL",)),
+        ]
+        return [
+            _Parameter(key, unit, start, unit.parse("100%") if unit is SHARE else np.inf, users)
+            for key, unit, users in wanted
+            if (start := unit.parse(_find(machine, key)))
+        ]
+
+
+def _find(mapping: Mapping[str, Any], key: str) -> Any:
+    first, _, rest = key.partition(".")
+    return _find(mapping[first], rest) if rest else mapping[first]
+
+
+def _times_us(points: Sequence[Point]) -> Floats:
+    return np.array([max(1, point.time_ps) / 1e6 for point in points])

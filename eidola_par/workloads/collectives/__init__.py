@@ -1,0 +1,1 @@
+"""Collectives as NCCL runs them: the tuner, the algorithms, and their lowering to programs."""

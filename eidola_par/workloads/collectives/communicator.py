@@ -1,0 +1,153 @@
+"""A group of GPUs as NCCL sees it: its nodes, and the rings and chains through each."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from eidola_par._core.images import Ints
+from eidola_par.machine.islands import Islands
+from eidola_par.workloads.collectives.cycles import Cycle, pack_cycles
+from eidola_par.workloads.collectives.families import Family
+
+_GB = 1e9
+_MOST_RINGS = 32
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Interior:
+    """The members within one node."""
+
+    cycles: tuple[Cycle, ...]  # by their positions in the node
+    rate: float  # GB/s of all cycles together
+    is_fast: bool  # by NVLink or xGMI
+    switch_rate: float  # GB/s from each GPU to a switch that can reduce, or 0
+    nics: tuple[tuple[int, ...], ...]  # each member's
+
+
+class Communicator:
+    """Members are counted by their position in the group. A *node* is an island of the machine."""
+
+    def __init__(self, gpus: Ints, islands: Islands, family: Family) -> None:
+        self.gpus, self.size, self.family, self._islands = gpus, len(gpus), family, islands
+        _, firsts, found = np.unique(islands.of(gpus), return_index=True, return_inverse=True)
+        self.node = np.argsort(np.argsort(firsts))[found]  # numbered as they first appear
+        self.nodes = len(firsts)
+        self.by_node = np.argsort(self.node, kind="stable")
+        self.sizes = np.bincount(self.node)
+        self.starts = np.cumsum(self.sizes) - self.sizes
+        self.local = np.argsort(self.by_node) - self.starts[self.node]
+        self.is_even = bool((self.sizes == self.sizes[0]).all())
+        self.has_proxy = islands.has_nics and self.nodes > 1
+
+        kinds: dict[bytes, Interior] = {}
+        self._interiors = []
+        for members in np.split(gpus[self.by_node], self.starts[1:]):
+            key = islands.places(members).tobytes()
+            if key not in kinds:
+                kinds[key] = self._survey(members)
+            self._interiors.append(kinds[key])
+        self._kinds = list(kinds.values())
+        self.is_fast = all(kind.is_fast for kind in self._kinds)
+        self.switch_rate = min(kind.switch_rate for kind in self._kinds)
+        self.inner_rate = min(kind.rate for kind in self._kinds)
+        self.stripes = min(len(nics) for kind in self._kinds for nics in kind.nics) or 1
+        self.nic_rate = islands.nic_bytes_per_s(int(gpus[0])) / _GB if self.nodes > 1 else 0.0
+        self.routes, self.rings, self.ring_rate = self._count_rings()
+
+    @property
+    def channels(self) -> int:
+        most = max(self.family.most_channels, self.family.copies * self.routes)
+        return min(self.family.copies * self.rings, most, 128)
+
+    def member(self, node: Ints | int, local: Ints | int) -> Ints:
+        found: Ints = self.by_node[self.starts[node] + local]
+        return found
+
+    def ring(self, route: int) -> Ints:
+        """All members in order. Every other node runs backwards, so a ring keeps to two rails."""
+        flipped = self.starts[self.node] + self.sizes[self.node] - 1 - self.local
+        own = self.starts[self.node] + self.local
+        order: Ints = self.chains(route)[np.where(self.node % 2, flipped, own)[self.by_node]]
+        return order
+
+    def chains(self, route: int) -> Ints:
+        """All members, node by node, each node's from the GPU at which this route enters."""
+        chains: Ints = self._chains[route]
+        return chains
+
+    def share_a_network_switch(self, members: Ints) -> bool:
+        return self._islands.share_a_reducing_switch(self.gpus[members])
+
+    @cached_property
+    def _chains(self) -> Ints:
+        paths = {id(kind): self._paths(kind) for kind in self._kinds}
+        inner = np.hstack([paths[id(interior)] for interior in self._interiors])
+        chains: Ints = self.by_node[self.starts[self.node[self.by_node]] + inner]
+        return chains
+
+    def _paths(self, interior: Interior) -> Ints:
+        """Open each cycle where its two ends have the least used NICs."""
+        entered, left, paths = Counter[object](), Counter[object](), []
+        for route in range(self.routes):
+            cycle = interior.cycles[
+                route * max(1, len(interior.cycles) // self.routes) % len(interior.cycles)
+            ]
+            nics = [interior.nics[gpu] for gpu in cycle]
+            cuts = range(len(cycle) if self.nodes > 1 else 1)
+            cut = min(cuts, key=lambda cut: entered[nics[cut]] + left[nics[cut - 1]])
+            entered[nics[cut]] += 1
+            left[nics[cut - 1]] += 1
+            paths.append(cycle[cut:] + cycle[:cut])
+        return np.array(paths)
+
+    def _survey(self, members: Ints) -> Interior:
+        islands, family, count = self._islands, self.family, len(members)
+        nics = tuple(islands.nics(gpu) for gpu in members.tolist())
+        in_order = (tuple(range(count)),)
+        if count == 1:
+            return Interior(cycles=in_order, rate=np.inf, is_fast=True, switch_rate=0, nics=nics)
+        rate, reduces = islands.shared_switch(members)
+        if rate:
+            rate /= _GB
+            return Interior(
+                cycles=in_order, rate=rate, is_fast=True, switch_rate=rate * reduces, nics=nics
+            )
+        rates = islands.direct_rates(members) / _GB
+        if rates.any():
+            unit = rates[rates > 0].min()
+            cycles = pack_cycles(tuple(map(tuple, np.rint(rates / unit).astype(int).tolist())))
+            if cycles := cycles[:_MOST_RINGS]:
+                rate = unit * len(cycles)
+                return Interior(cycles=cycles, rate=rate, is_fast=True, switch_rate=0, nics=nics)
+        rate = min(islands.slow_bytes_per_s(gpu) for gpu in members.tolist()) / _GB
+        rate = rate or family.ring_rate
+        return Interior(cycles=in_order, rate=rate, is_fast=False, switch_rate=0, nics=nics)
+
+    def _count_rings(self) -> tuple[int, int, float]:
+        """Return the different routes, the rings that share them, and each ring's GB/s."""
+        family = self.family
+        if self.nodes == 1:
+            routes = len(self._kinds[0].cycles)
+            total = self.inner_rate if self.size > 1 else family.ring_rate
+            rings = routes * max(1, round(total / routes / family.ring_rate))
+            rings = min(rings, _MOST_RINGS // routes * routes)
+            return routes, rings, total / rings
+        exits = min(len(set(kind.nics)) for kind in self._kinds)
+        routes = max(
+            1,
+            min(
+                exits,
+                _MOST_RINGS,
+                round(self.inner_rate / self.nic_rate * 2) if np.isfinite(self.inner_rate) else 1,
+            ),
+        )
+        rings, rate = routes, min(self.nic_rate, self.inner_rate / routes)
+        while (
+            rate >= 25
+            and 2 * rings <= _MOST_RINGS
+            and (family.splits_early or rings <= 4 or rate >= 50)
+        ):
+            rings, rate = 2 * rings, rate / 2
+        return routes, rings, rate

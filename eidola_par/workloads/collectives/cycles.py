@@ -1,0 +1,70 @@
+"""Packs rings into the links of a mesh of GPUs, as NCCL's search does."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import islice
+from math import gcd
+
+import numpy as np
+
+from eidola_par._core.images import Ints
+
+Cycle = tuple[int, ...]
+
+_MOST_CYCLES = 5040  # all those of 8 GPUs
+_MOST_STEPS = 100_000
+_MOST_TRIES = 2_000
+_LARGEST_SEARCH = 16  # GPUs
+
+
+@cache
+def pack_cycles(room: tuple[tuple[int, ...], ...]) -> tuple[Cycle, ...]:
+    """As many cycles through all GPUs as fit. `room[a][b]` of them may go from a to b."""
+    count, left = len(room), np.array(room).ravel()
+    if count > _LARGEST_SEARCH:
+        strides = (stride for stride in range(1, count) if gcd(stride, count) == 1)
+        cycles = [tuple(i * stride % count for i in range(count)) for stride in strides]
+        return tuple(c for c in cycles for _ in range(left[_edges([c], count)].min()))
+    cycles = list(islice(_all_cycles(room), _MOST_CYCLES))
+    if not cycles:
+        return ()
+    edges, goal = _edges(cycles, count), min(map(sum, room))
+    best: list[int] = []
+    tries = 0
+
+    def extend(chosen: list[int], candidates: Ints) -> None:
+        nonlocal best, tries
+        tries += 1
+        best = max(best, chosen, key=len)
+        candidates = candidates[left[edges[candidates]].min(axis=1) > 0]
+        if not len(candidates):
+            return
+        # A full packing uses every link out of GPU 0, so settle its freest one first.
+        firsts = edges[candidates, 0]
+        for cycle in candidates[firsts == firsts[left[firsts].argmax()]].tolist():
+            if len(best) == goal or tries > _MOST_TRIES:
+                return
+            left[edges[cycle]] -= 1
+            extend([*chosen, cycle], candidates)
+            left[edges[cycle]] += 1
+
+    extend([], np.arange(len(cycles)))
+    return tuple(cycles[cycle] for cycle in best)
+
+
+def _edges(cycles: Sequence[Cycle], count: int) -> Ints:
+    order = np.array(cycles)
+    return order * count + np.roll(order, -1, axis=1)
+
+
+def _all_cycles(room: Sequence[Sequence[int]]) -> Iterator[Cycle]:
+    paths: list[Cycle] = [(0,)]
+    for _ in range(_MOST_STEPS):
+        if not paths:
+            return
+        path = paths.pop()
+        if len(path) < len(room):
+            ahead = reversed(range(len(room)))
+            paths += [(*path, gpu) for gpu in ahead if room[path[-1]][gpu] and gpu not in path]
+        elif room[path[-1]][0]:
+            yield path

@@ -1,0 +1,186 @@
+"""Turns an algorithm's steps into puts, signals and waits, by one of NCCL's protocols."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from eidola_par._core.images import GATHERS, PLANE_SHIFT, PLANES, Ints
+from eidola_par.limits import MAX_BURST_BYTES
+from eidola_par.scenario.gpu import LEVELS
+from eidola_par.scenario.units import PS_PER_S
+from eidola_par.workloads.collectives.script import Buffer, Connection, Role, Span, Via
+from eidola_par.workloads.collectives.work import STEPS, Work, aligned_share
+from eidola_par.workloads.expression import GPU, Table, Value, maximum, minimum
+from eidola_par.workloads.program import Program
+
+MARKS = 2**16  # flags of a call that are kept for `after`; its connections' follow
+
+_KEPT, _SIZE, _PART, _WIRE = range(4)  # registers
+_FRACTION = 2**12  # of a picosecond, for the time of one byte
+_HBM = LEVELS.index("hbm")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Target:
+    """Where a call's programs run."""
+
+    gpus: Ints  # the members, as the workload counts them
+    machine_gpus: int
+    first_flag: int
+    first_meeting: int
+    burst_bytes: int
+
+
+class Emitter:
+    """A `Script` that writes a program. On a detailed GPU, pass a compute unit's flops a second."""
+
+    def __init__(
+        self, program: Program, work: Work, role: Role, target: Target, flops_per_s: float = 0
+    ) -> None:
+        self._program, self._work, self._role, self._target = program, work, role, target
+        self._flops_per_s = flops_per_s
+        self._gpus = None if (target.gpus == range(len(target.gpus))).all() else Table(target.gpus)
+        protocol = work.library.protocols[work.protocol]
+        self._step_ps = protocol.step_ps if role.step_ps is None else role.step_ps
+        self._bytes_per_s = (role.bytes_per_s or protocol.bytes_per_s * role.share) * role.width
+        self._window = STEPS // 2 if role.slices > 1 else STEPS  # in slices
+
+    def loop(self, count: Value) -> AbstractContextManager[Value]:
+        return self._program.loop(count)
+
+    def keep(self, value: Value) -> Value:
+        return self._program.keep(_KEPT, value)
+
+    def after(self, mark: int, count: Value) -> None:
+        self._program.wait(self._target.first_flag + mark, count)
+
+    def passed(self, mark: int) -> None:
+        self._program.signal(GPU, self._target.first_flag + mark, add=True)
+
+    def step(
+        self,
+        span: Span,
+        receives: Sequence[Connection] = (),
+        sends: Sequence[Connection] = (),
+        *,
+        adds: Buffer | None = None,
+        stores: Buffer | None = None,
+    ) -> None:
+        program, role = self._program, self._role
+        size = program.keep(_SIZE, span.size * span.blocks)
+        accesses = (adds is not None) + (stores is not None) + len(receives)
+        if role.slices == 1:
+            self._slice(size, receives, sends, accesses)
+            return
+        least = self._work.step_bytes // 16 * role.width  # a 32nd of a full slice
+        first = program.keep(_PART, minimum(size, maximum(aligned_share(size, 2), least)))
+        self._slice(first, receives, sends, accesses)
+        self._slice(program.keep(_PART, size - first), receives, sends, accesses)
+
+    def _slice(
+        self,
+        size: Value,
+        receives: Sequence[Connection],
+        sends: Sequence[Connection],
+        accesses: int,
+    ) -> None:
+        program, is_simple = self._program, self._work.protocol == "Simple"
+        needs_credits = self._role.steps * self._role.slices > self._window
+        for connection in receives:
+            program.wait(self._flag(connection), 0, take=self._stripes(connection))
+        for connection in sends if needs_credits else ():
+            program.wait(self._flag(connection) + 1, -self._window, take=1)
+
+        # Stores stream out while the channel works. LL's flags ride with them, so the next GPU
+        # starts on the first lines. Simple's follows a fence.
+        wire = self._wire_bytes(size) if sends else 0
+        streams = [connection for connection in sends if connection.via == Via.STORES]
+        for connection in streams:
+            self._put(connection, wire, has_flag=not is_simple)
+        self._process(size, max(1, len(receives), len(sends)), accesses)
+        for connection in sends:
+            if connection.via == Via.STORES:
+                if is_simple:
+                    self._signal(connection, self._flag(connection))
+            elif connection.via == Via.NVSWITCH:
+                self._put(connection, wire)
+            else:
+                self._post(connection, wire)
+        for connection in receives if needs_credits else ():
+            if connection.meeting:  # its own GPU is the one that waits for room
+                program.signal(GPU, self._flag(connection) + 1, add=True)
+                continue
+            if connection.via == Via.PROXY:
+                program.proxy(0, self._work.library.proxy_latency_ps)
+            self._signal(connection, self._flag(connection) + 1)
+
+    def _process(self, size: Value, fan: int, accesses: int) -> None:
+        role = self._role
+        if not role.share:
+            return
+        time_ps = self._step_ps * role.chunks + _scaled(size, fan * PS_PER_S / self._bytes_per_s)
+        if not self._flops_per_s:
+            self._program.compute(time_ps)
+            return
+        with self._program.flops(_scaled(time_ps, self._flops_per_s / PS_PER_S)):
+            self._program.access(_HBM, size * accesses, writes=False)
+
+    def _post(self, connection: Connection, wire: Value) -> None:
+        library, role, protocol = self._work.library, self._role, self._work.protocol
+        busy_ps: Value = library.post_ps * role.width * role.chunks
+        if protocol == "LL":
+            busy_ps += _scaled(wire, PS_PER_S / library.ll_bytes_per_s)
+        latency_ps = library.proxy_latency_ps + library.flush_ps * (protocol == "Simple")
+        stripes = self._stripes(connection)
+        for stripe in range(stripes):
+            self._program.proxy(0 if stripe else busy_ps, latency_ps)
+            self._put(connection, (wire + (stripes - 1 - stripe)) // stripes, stripe=stripe)
+
+    def _put(
+        self, connection: Connection, size: Value, *, has_flag: bool = True, stripe: int = 0
+    ) -> None:
+        target, burst_bytes = self._target, self._target.burst_bytes
+        value: Value = 1
+        path = _plane(connection) | stripe
+        if meeting := connection.meeting:
+            path = meeting.kind | meeting.members
+            leader = Table(self._work.comm.gpus)[meeting.leader]
+            value = (target.first_meeting + connection.slot) * target.machine_gpus + leader
+            if meeting.kind == GATHERS:
+                burst_bytes = min(burst_bytes, MAX_BURST_BYTES // meeting.members)
+        peer = self._gpu(connection.peer)
+        if has_flag:
+            flag = self._flag(connection)
+            self._program.put(peer, size, burst_bytes, flag=flag, value=value, add=True, path=path)
+        else:
+            self._program.put(peer, size, burst_bytes, path=path)
+
+    def _signal(self, connection: Connection, flag: Value) -> None:
+        self._program.signal(self._gpu(connection.peer), flag, add=True, path=_plane(connection))
+
+    def _wire_bytes(self, size: Value) -> Value:
+        if self._work.protocol == "Simple":
+            return size
+        payload, line = (
+            (8, 16) if self._work.protocol == "LL" else self._work.comm.family.line_bytes
+        )
+        return self._program.keep(_WIRE, (size + (payload - 1)) // payload * line)
+
+    def _stripes(self, connection: Connection) -> int:
+        """A GPU with several NICs sends a part by each."""
+        return self._work.comm.stripes if connection.via == Via.PROXY else 1
+
+    def _flag(self, connection: Connection) -> Value:
+        """Counts the slices that have come. The next flag counts the sender's credits."""
+        return connection.slot * 2 + (self._target.first_flag + MARKS)
+
+    def _gpu(self, member: Value) -> Value:
+        return member if self._gpus is None else self._gpus[member]
+
+
+def _plane(connection: Connection) -> int:
+    return PLANES.get(connection.plane, 0) << PLANE_SHIFT
+
+
+def _scaled(amount: Value, factor: float) -> Value:
+    return amount * round(factor * _FRACTION) // _FRACTION

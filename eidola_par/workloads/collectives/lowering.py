@@ -1,0 +1,255 @@
+"""From collective calls to programs: channels, their order on streams, and the host's share."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from eidola_par._core.images import Ints, Stall
+from eidola_par.limits import FLAGS, MAX_BURST_BYTES
+from eidola_par.machine.islands import Islands
+from eidola_par.scenario.collectives import Call, CollectiveSpec, OwnAlgorithm
+from eidola_par.scenario.faults import LinkFault
+from eidola_par.scenario.units import SIZE
+from eidola_par.workloads.bursts import choose_burst
+from eidola_par.workloads.collectives import trees
+from eidola_par.workloads.collectives.communicator import Communicator
+from eidola_par.workloads.collectives.emitter import MARKS, Emitter, Target
+from eidola_par.workloads.collectives.families import FAMILIES
+from eidola_par.workloads.collectives.nvls import nvls_roles
+from eidola_par.workloads.collectives.p2p import all_to_all_roles, choose_p2p, send_recv_roles
+from eidola_par.workloads.collectives.pat import pat_roles
+from eidola_par.workloads.collectives.ring import ring_roles
+from eidola_par.workloads.collectives.script import Role, Script, Span
+from eidola_par.workloads.collectives.tree import tree_roles
+from eidola_par.workloads.collectives.tuner import Choice, Tuner
+from eidola_par.workloads.collectives.work import Work
+from eidola_par.workloads.expression import GPU, Table
+from eidola_par.workloads.gpu_model import gpu_model
+from eidola_par.workloads.program import Grid, Launch, Program
+from eidola_par.workloads.workload import Setting, Workload
+
+RoleSource = Callable[[Work], Iterable[Role]]
+
+_ALGORITHMS: dict[str, RoleSource] = {
+    "Ring": ring_roles,
+    "Tree": tree_roles,
+    "CollNetChain": partial(tree_roles, by_sharp=True),
+    "NVLS": nvls_roles,
+    "NVLSTree": partial(nvls_roles, by_tree=True),
+    "PAT": pat_roles,
+}
+_P2P: dict[str, RoleSource] = {"all_to_all": all_to_all_roles, "send_recv": send_recv_roles}
+_STREAMS = 64  # the first flags count the channels that have ended on each
+_DETAILED_BURST = 2**17  # as for kernels
+
+
+@dataclass(frozen=True, slots=True)
+class Planned:
+    """One call by one group."""
+
+    number: int  # of the call
+    choice: Choice
+    work: Work
+    gpus: Ints  # the members, as the workload counts them
+    roles: RoleSource
+    planes: frozenset[str] = frozenset()
+
+
+def plan(spec: CollectiveSpec, setting: Setting) -> Iterator[Planned]:
+    scenario = setting.scenario
+    library, islands = scenario.machine.library, Islands(setting.topology)
+    has_outages = any(isinstance(f, LinkFault) and f.bytes_per_s == 0 for f in scenario.faults)
+    comms: dict[tuple[int, ...] | range, Communicator] = {}
+    for number, call in enumerate(spec.calls):
+        for group in call.groups:
+            gpus = np.asarray(group)
+            if group not in comms:
+                placed = setting.placement[gpus]
+                comms[group] = Communicator(placed, islands, FAMILIES[library.family])
+            comm, planes = comms[group], frozenset[str]()
+            if isinstance(call.algorithm, OwnAlgorithm):
+                from eidola_par.workloads.collectives.own import load_algorithm
+
+                choice, roles, planes = load_algorithm(call, call.algorithm, comm)
+                if planes and has_outages:
+                    raise call.places["algorithm"].error("cannot name paths where links go down")
+            elif call.op in _P2P:
+                choice, roles = choose_p2p(call, comm), _P2P[call.op]
+            else:
+                choice = Tuner(comm, library, has_outages=has_outages).choose(call)
+                roles = _ALGORITHMS[choice.algorithm]
+            work = Work(
+                op=call.op,
+                size_bytes=call.size_bytes,
+                root=call.root,
+                protocol=choice.protocol,
+                channels=choice.channels,
+                comm=comm,
+                library=library,
+                own=np.flatnonzero(setting.owners[gpus] == setting.team.rank),
+                may_merge=scenario.burst_bytes is None and not spec.detailed,
+            )
+            yield Planned(number, choice, work, gpus, roles if comm.size > 1 else _copy, planes)
+
+
+def _copy(work: Work) -> Iterator[Role]:
+    """A group of one only copies its input to its output."""
+
+    def write(script: Script) -> None:
+        script.step(Span(0, work.size_bytes), adds="input", stores="output")
+
+    if len(work.own):
+        yield Role(members=work.own, write=write, width=work.comm.family.most_channels, steps=0)
+
+
+def lower_collective(spec: CollectiveSpec, setting: Setting) -> Workload:
+    burst = choose_burst(
+        setting,
+        volume_bytes=2**62,
+        contended=False,  # a slice is the unit in which NCCL's own channels take turns
+        most_bytes=_DETAILED_BURST if spec.detailed else MAX_BURST_BYTES,
+    )
+    builder = _Builder(spec, setting, burst)
+    calls = setting.team.together(lambda: [builder.add(each) for each in plan(spec, setting)])
+    first = calls[0]
+    description = f"{len(spec.calls):,} collective calls"
+    if len(spec.calls) == 1:
+        groups = f" in each of {len(calls):,} groups" * (len(calls) > 1)
+        description = (
+            f"{first.work.op} of {SIZE.show(first.work.size_bytes)}{groups} "
+            "({}, {}, {} channels at most)".format(*first.choice)
+        )
+    return Workload(
+        launches=builder.launches,
+        payload_bytes=sum(map(_traffic_bytes, calls)),
+        burst_bytes=burst,
+        description=description,
+        gpu_model=builder.model,
+        uses_seed=bool(
+            builder.model and (builder.model.launch_jitter or builder.model.compute_jitter)
+        ),
+        uses_gpu_model=True,
+        describe_stall=builder.describe_stall,
+        planes=frozenset().union(*(each.planes for each in calls)),
+        tables={"collectives": _table(calls)},
+    )
+
+
+def _traffic_bytes(planned: Planned) -> int:
+    """About what this rank's members send."""
+    work = planned.work
+    laps = 2 if work.op == "all_reduce" and not planned.choice.algorithm.startswith("NVLS") else 1
+    return len(work.own) * work.size_bytes * laps * (2 if work.protocol == "LL" else 1)
+
+
+def _table(calls: list[Planned]) -> dict[str, Any]:
+    rows = [
+        (c.number, c.work.op, c.work.size_bytes, int(c.gpus[0]), len(c.gpus), *c.choice)
+        for c in calls
+    ]
+    names = "call", "op", "bytes", "first_gpu", "gpus", "algorithm", "protocol", "channels"
+    return dict(zip(names, zip(*rows, strict=True), strict=True))
+
+
+@dataclass(slots=True)
+class _Builder:
+    spec: CollectiveSpec
+    setting: Setting
+    burst_bytes: int
+    launches: list[Launch | Grid] = field(default_factory=list)
+    _first_flags: list[int] = field(default_factory=lambda: [_STREAMS])  # of each call, and beyond
+    _started: dict[int, Ints] = field(default_factory=dict)  # by stream: each GPU's channels so far
+
+    @property
+    def model(self):  # type: ignore[no-untyped-def]
+        return gpu_model(self.setting.scenario, self.spec.polling) if self.spec.detailed else None
+
+    def add(self, planned: Planned) -> Planned:
+        call, work = self.spec.calls[planned.number], planned.work
+        target = self._target(planned, call)
+        started = self._started.setdefault(call.stream, np.zeros(self.setting.gpu_count, np.int64))
+        earlier = Table(started.copy()) if started[planned.gpus].any() else None
+        is_followed = any(c.stream == call.stream for c in self.spec.calls[planned.number + 1 :])
+
+        def launch(gpus: Ints, rows: Ints, delay_ps: int, role: Role | None) -> None:
+            program = Program()
+            if earlier:
+                program.wait(call.stream, earlier[GPU])
+            program.compute(call.compute_ps + delay_ps)
+            if role:
+                role.write(Emitter(program, work, role, target))
+            if is_followed:
+                program.signal(GPU, call.stream, add=True)
+            np.add.at(started, gpus, 1)
+            self.launches.append(Launch(program, gpus, rows))
+
+        workgroups: dict[int, list[tuple[Program, int]]] = defaultdict(list)
+        for role in planned.roles(work):
+            gpus = planned.gpus[role.members]
+            is_detailed = np.isin(gpus, self.spec.detailed)
+            if not is_detailed.all():
+                launch(
+                    gpus[~is_detailed], np.flatnonzero(~is_detailed), work.library.launch_ps, role
+                )
+            if is_detailed.any():
+                program = self._kernel(call, work, role, target)
+                for row in np.flatnonzero(is_detailed).tolist():
+                    workgroups[int(gpus[row])].append((program, row))
+        self.launches += (self._grid(gpu, own) for gpu, own in workgroups.items())
+        hosts = np.setdiff1d(planned.gpus[work.own], self.spec.detailed).astype(np.int64)
+        if len(hosts) and (host_ps := _host_ps(work)):
+            launch(hosts, hosts, host_ps, None)
+        return planned
+
+    def describe_stall(self, stall: Stall) -> str:
+        number = int(np.searchsorted(self._first_flags, stall.flag, side="right")) - 1
+        if number < 0:
+            return f"waits for its earlier calls on stream {stall.flag}"
+        slot, is_credit = divmod(stall.flag - self._first_flags[number] - MARKS, 2)
+        wanted = "another of its channels" if slot < 0 else "room to send" if is_credit else "data"
+        return f"waits for {wanted} in call {number}, {self.spec.calls[number].op}"
+
+    def _target(self, planned: Planned, call: Call) -> Target:
+        if len(self._first_flags) == planned.number + 1:
+            slots = 2**16 + (4 * 128 * max(map(len, call.groups)) if call.op in _P2P else 0)
+            self._first_flags.append(self._first_flags[-1] + MARKS + 2 * slots)
+        machine_gpus = self.setting.topology.gpus
+        meetings = call.stream * trees.SLOTS * 128  # calls on one stream meet in turn
+        if self._first_flags[-1] > FLAGS or (meetings + trees.SLOTS * 128) * machine_gpus >= 2**31:
+            raise call.places["op"].error("there are too many calls or streams for so many GPUs")
+        return Target(
+            gpus=planned.gpus,
+            machine_gpus=machine_gpus,
+            first_flag=self._first_flags[planned.number],
+            first_meeting=meetings,
+            burst_bytes=self.burst_bytes,
+        )
+
+    def _kernel(self, call: Call, work: Work, role: Role, target: Target) -> Program:
+        gpu, program = self.setting.scenario.machine.gpu, Program()
+        program.compute(call.compute_ps + max(0, work.library.launch_ps - gpu.launch_ps))
+        flops_per_s = gpu.flops_per_s * gpu.efficiency / gpu.compute_units
+        role.write(Emitter(program, work, role, target, flops_per_s))
+        return program
+
+    def _grid(self, gpu: int, channels: list[tuple[Program, int]]) -> Grid:
+        """A channel has a compute unit to itself while there are enough, and never waits for one."""
+        return Grid(
+            programs=[program for program, _ in channels],
+            gpus=np.array([gpu]),
+            workgroups=len(channels),
+            occupancy=-(-len(channels) // self.setting.scenario.machine.gpu.compute_units),
+            indexes=np.array([row for _, row in channels]),
+        )
+
+
+def _host_ps(work: Work) -> int:
+    """The host's time to queue the call, below which calls in a row cannot go."""
+    library, comm = work.library, work.comm
+    peers = {"all_to_all": comm.size, "send_recv": 1}.get(work.op, 0)
+    gpus = comm.size if library.one_process and comm.nodes == 1 else 1
+    return gpus * (library.call_ps + peers * library.peer_ps)

@@ -1,0 +1,6 @@
+family: blackwell
+launch: 5 us
+ll: {step: 0.3 us, rate: 16.8 GB/s}
+ll128: {step: 1 us, rate: 42 GB/s}
+simple: {step: 2.5 us, rate: 63 GB/s}
+proxy: {post: 0.5 us, latency: 2.5 us, flush: 3 us, ll_rate: 5 GB/s}

@@ -1,0 +1,6 @@
+family: cdna2
+launch: 5 us
+ll: {step: 0.3 us, rate: 4.8 GB/s}
+ll128: {step: 1 us, rate: 12 GB/s, offered: false}
+simple: {step: 2.5 us, rate: 18 GB/s}
+proxy: {post: 0.5 us, latency: 2.5 us, flush: 3 us, ll_rate: 5 GB/s}
