@@ -31,3 +31,5 @@ routers_per_group: 32
 global_links: 17
 routing: static  # Slingshot is adaptive, which costs more to simulate
 switch: {mode: cut-through}
+nccl:
+  ll128: {offered: false}  # the site's default, in the CSCS documentation

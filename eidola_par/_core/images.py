@@ -17,6 +17,7 @@ MAX_PATH_NUMBER = 0x07FF
 SCATTERS, GATHERS, REDUCES = 0x1000, 0x2000, 0x3000  # what a switch does with its group's writes
 PLANE_SHIFT = 14
 PLANES = {"pcie": 1, "network": 3}  # sets of routes besides the usual one
+FROM_HOSTS = 2  # and the set that a switch may keep for the writes of its own GPUs
 
 LOG_COLUMNS = ("src", "time_ps", "dst", "bytes", "flag", "value", "op", "address", "workgroup")
 
@@ -35,7 +36,8 @@ class FabricImage:
     machine_gpus: int
     gpu_count: int  # on this rank
     # Rising, and so GPUs first: global number, first port locally and globally, spread or 0,
-    # whether it can combine writes, whether it is a switch of the network
+    # whether it can combine writes, whether it is a switch of the network, its first GPU and their
+    # number if it has routes for them
     components: Ints
     # Each kind: bytes_per_s, latency_ps, packet, header, cuts through
     links: Ints = field(default_factory=_no_rows(5))

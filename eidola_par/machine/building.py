@@ -51,6 +51,12 @@ class _Switched(Topology):
             return (Route(0, (0,)),)
         return self._network.routes(component - self.gpus, self)
 
+    def host_routes(self, component: int) -> tuple[range, Sequence[Route]]:
+        return self._network.host_routes(component - self.gpus, self)
+
+    def network_switches(self) -> range:
+        return range(self.gpus, self.components)
+
     def other_names(self) -> list[str]:
         return self._network.names()
 

@@ -148,6 +148,11 @@ class Cluster(Topology):
             routes += [inwards, Route(first + self._each, out, by_source=True)]
         return routes
 
+    def host_routes(self, component: int) -> tuple[range, Sequence[Route]]:
+        if self.network and component >= self._first_switch:
+            return self.network.host_routes(component - self._first_switch, self)
+        return super().host_routes(component)
+
     def nics_of(self, gpu: int) -> list[int]:
         node, local = divmod(gpu, self._each)
         return [self._first_nic + node * self.node.shape.nics + nic for nic in self.homes[local]]

@@ -1,4 +1,7 @@
-"""Dragonflies. Routes are minimal: within the group, over a global link, within the group."""
+"""Dragonflies. A route goes within the group, over a global link, and within the group.
+
+Its first router may also swerve, by way of another router of its group.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -26,7 +29,9 @@ class Dragonfly(Network):
         cabling.join(hosts.nics, first + nodes // shape.nodes_per_router, hosts.link)
         for group in self._groups:
             lower, upper = np.triu_indices(len(group), 1)
-            cabling.join(first + group.start + lower, first + group.start + upper, hosts.link)
+            width = (size - 1) // max(1, len(group) - 1)  # a small group has ports to spare
+            start = first + group.start
+            cabling.join(start + lower, start + upper, hosts.link, width)
 
         self._exits: dict[tuple[int, int], set[int]] = defaultdict(set)  # from a group to another
         by_width = defaultdict(list)
@@ -65,6 +70,14 @@ class Dragonfly(Network):
         return size * self._shape.nodes_per_router, np.arange(self.switches) // size
 
     def routes(self, switch: int, machine: Graph) -> Sequence[Route]:
+        return self._routes(switch, machine, may_swerve=False)
+
+    def host_routes(self, switch: int, machine: Graph) -> tuple[range, Sequence[Route]]:
+        gpus = self._shape.nodes_per_router * self._hosts.gpus_per_node
+        hosts = range(switch * gpus, (switch + 1) * gpus)
+        return hosts, self._routes(switch, machine, may_swerve=True)
+
+    def _routes(self, switch: int, machine: Graph, *, may_swerve: bool) -> Sequence[Route]:
         first, size = self._hosts.first_switch, self._shape.routers_per_group
         own, far_ends = switch // size, (machine.far_ends(first + switch) - first).tolist()
         ports = {far: port for port, far in enumerate(far_ends)}
@@ -73,16 +86,23 @@ class Dragonfly(Network):
             if far >= 0:
                 direct[far // size].append(port)
 
-        def way_to(group: int) -> Ports:
-            return tuple(direct[group] or sorted(ports[r] for r in self._exits[own, group]))
+        def to_group(group: int) -> Ports:
+            if direct[group] and not may_swerve:
+                return tuple(direct[group])
+            exits = sorted(ports[r] for r in self._exits[own, group] if r != switch)
+            return (*direct[group], *exits)
+
+        def to_router(router: int) -> Ports:
+            return tuple(direct[own]) if may_swerve else ports[router]
 
         gpus = self._shape.nodes_per_router * self._hosts.gpus_per_node  # of a router
         group, others = self._groups[own], range(len(self._groups))
+        place = switch - group.start
         routes = [
-            Route(0, tuple(map(way_to, others[:own])), size * gpus),
-            Route(group.start * gpus, tuple(ports[r] for r in group if r < switch), gpus),
+            Route(0, tuple(map(to_group, others[:own])), size * gpus),
+            Route(group.start * gpus, tuple(map(to_router, group[:place])), gpus),
             Route(switch * gpus, self._ways_down),
-            Route((switch + 1) * gpus, tuple(ports[r] for r in group if r > switch), gpus),
-            Route(group.stop * gpus, tuple(map(way_to, others[own + 1 :])), size * gpus),
+            Route((switch + 1) * gpus, tuple(map(to_router, group[place + 1 :])), gpus),
+            Route(group.stop * gpus, tuple(map(to_group, others[own + 1 :])), size * gpus),
         ]
         return [route for route in routes if route.ways]

@@ -52,6 +52,9 @@ class Network(ABC):
     def loads(self) -> np.ndarray:
         """Each switch's share of all packets, under uniform traffic."""
 
+    def host_routes(self, switch: int, machine: Graph) -> tuple[range, Sequence[Route]]:
+        return range(0), ()
+
     def spread(self, switch: int) -> int:
         return 1
 

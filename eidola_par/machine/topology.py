@@ -96,6 +96,10 @@ class Topology(Graph, ABC):
         """For writes that keep off the links between GPUs, or that go by the network."""
         return self.routes(component)
 
+    def host_routes(self, component: int) -> tuple[range, Sequence[Route]]:
+        """Some GPUs, and longer ways that their writes may take from here. Most have none."""
+        return range(0), ()
+
     def network_switches(self) -> range:
         return range(0)
 

@@ -1,12 +1,12 @@
 """Builds one rank's share of a machine, as the core takes it."""
 
 from array import array
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eidola_par._core.images import NONE, PLANES, ROUTINGS, FabricImage, Ints
+from eidola_par._core.images import FROM_HOSTS, NONE, PLANES, ROUTINGS, FabricImage, Ints
 from eidola_par.limits import MAX_GPUS
 from eidola_par.machine.schedule import Schedule
 from eidola_par.machine.topology import Ports, Route, Topology, listed
@@ -53,20 +53,17 @@ def wire(
     ids = np.repeat(first_ids - first_ports, degrees) + np.arange(degrees.sum())
     far = topology.far[ids]
 
-    ways, routes = _Ways(), array("q")
-    for local, (component, degree) in enumerate(np.column_stack([components, degrees]).tolist()):
-        for route in _SOLE_PORT if degree == 1 else topology.routes(component):
-            first_gpu, choices, stride, by_source = route
-            routes.extend((local, first_gpu, stride, len(choices), by_source, ways.add(choices)))
-        for plane in sorted(planes, key=PLANES.__getitem__) if degree > 1 else ():
-            for first_gpu, choices, stride, by_source in topology.plane_routes(component, plane):
-                first_gpu += PLANES[plane] * MAX_GPUS
-                routes.extend(
-                    (local, first_gpu, stride, len(choices), by_source, ways.add(choices))
-                )
+    ways = _Ways()
+    swerves = spec.routing != "ecmp" and not schedule.outage_times()
+    routes, hosts = _routes(topology, components, ways, planes, swerves=swerves)
     has_equal_paths = max(ways.rows[1::2], default=0) > 1
     detours = _detours(schedule, components, ways)
     spreads = [spec.routing == "static" and topology.spread(c) for c in components.tolist()]
+    traits = (
+        np.array(spreads, np.int64),
+        np.isin(components, topology.combining_switches()),
+        np.isin(components, topology.network_switches()),
+    )
 
     links, kinds, changes = _links(topology, schedule, ids)
     outboxes, neighbours = _neighbours(owners, rank, owners[far], links[kinds, 1])
@@ -75,21 +72,12 @@ def wire(
     image = FabricImage(
         machine_gpus=topology.gpus,
         gpu_count=int(np.searchsorted(components, topology.gpus)),
-        components=np.column_stack(
-            [
-                components,
-                first_ports,
-                first_ids,
-                np.array(spreads, int),
-                np.isin(components, topology.combining_switches()),
-                components >= (topology.network_switches() or [topology.components])[0],
-            ]
-        ),
+        components=np.column_stack([components, first_ports, first_ids, *traits, hosts]),
         links=links,
         ports=np.column_stack(
             [ids, topology.mates[ids], kinds, far, _local_numbers(owners)[far], outboxes]
         ),
-        routes=np.asarray(routes).reshape(-1, 6),
+        routes=routes,
         ways=np.asarray(ways.rows).reshape(-1, 2),
         choices=np.asarray(ways.choices),
         neighbours=neighbours,
@@ -102,6 +90,27 @@ def wire(
     )
     near = np.repeat(components, degrees)
     return Wiring(image=image, near=near, far=far, has_equal_paths=has_equal_paths)
+
+
+def _routes(
+    topology: Topology, components: Ints, ways: _Ways, planes: Collection[str], *, swerves: bool
+) -> tuple[Ints, Ints]:
+    """Also return, for each component, the first and the number of GPUs with their own routes."""
+    rows, hosts = array("q"), np.zeros((len(components), 2), np.int64)
+    switches, degrees = topology.network_switches(), topology.degrees()[components].tolist()
+    for local, component in enumerate(components.tolist()):
+        tables: dict[int, Sequence[Route]] = {0: _SOLE_PORT}
+        if degrees[local] != 1:
+            tables = {PLANES[plane]: topology.plane_routes(component, plane) for plane in planes}
+            tables[0] = topology.routes(component)
+            if swerves and component in switches:
+                gpus, tables[FROM_HOSTS] = topology.host_routes(component)
+                hosts[local] = gpus.start, len(gpus)
+        for plane in sorted(tables):
+            for first_gpu, choices, stride, by_source in tables[plane]:
+                first_gpu += plane * MAX_GPUS
+                rows.extend((local, first_gpu, stride, len(choices), by_source, ways.add(choices)))
+    return np.asarray(rows).reshape(-1, 6), hosts
 
 
 def _links(topology: Topology, schedule: Schedule, ids: Ints) -> tuple[Ints, Ints, Ints]:

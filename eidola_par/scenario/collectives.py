@@ -106,8 +106,8 @@ def _read_algorithm(section: Section) -> str | OwnAlgorithm | None:
         return None
     text = section.text("algorithm")
     if text.lower().endswith(".xml"):
-        path = section.path("algorithm")
-        return OwnAlgorithm(name=path.name, path=path)
+        file = section.path("algorithm")
+        return OwnAlgorithm(name=file.name, path=file)
     if not section.function("algorithm") and "." not in text:
         return section.choice("algorithm", ALGORITHMS)
     name, path, function = read_function(section, "algorithm")

@@ -17,6 +17,7 @@ Values = dict[str, str]  # by dotted key within `machine`, as they are written i
 _STEP = 0.04  # of a parameter's logarithm, for slopes: times move in small jumps
 _TYPICAL_ERROR = 0.03  # larger ones count less than squared, since measurements have outliers
 _PULL = 0.015  # of each parameter towards its start, for those that the times say little about
+_LINK_PULL = 0.3  # their figures have sources, so they give way only to evidence
 _REACH = np.log(30)
 _ROUNDS = 14
 
@@ -41,6 +42,10 @@ class _Parameter(NamedTuple):
 
     def moves(self, point: Point) -> bool:
         return not self.users or point.protocol in self.users or point.algorithm in self.users
+
+    @property
+    def pull(self) -> float:
+        return _LINK_PULL if self.key.startswith("link") else _PULL
 
     def text(self, logarithm: float) -> str:
         return self.dimension.show(min(self.start * np.exp(logarithm), self.most)).replace(",", "")
@@ -87,7 +92,7 @@ class Calibration:
 
         def residuals(x: Floats) -> Floats:
             misses = np.log(_times_us(points(x)) / self._measured_us)
-            return np.append(self._weights * misses, _PULL * x)
+            return np.append(self._weights * misses, [p.pull for p in parameters] * x)
 
         def slopes(x: Floats) -> Floats:
             nonlocal rounds
@@ -98,7 +103,7 @@ class Calibration:
                 if any(moved):  # downwards, which no bound stops
                     lower = self.predict(values(x - _STEP * (np.arange(len(x)) == i)), moved)
                     matrix[moved, i] = np.log(_times_us(base)[moved] / _times_us(lower)) / _STEP
-            return np.vstack([self._weights[:, None] * matrix, _PULL * np.eye(len(x))])
+            return np.vstack([self._weights[:, None] * matrix, np.diag([p.pull for p in parameters])])
 
         matter = np.abs(slopes(np.zeros(len(parameters)))[: len(self._measured_us)]).max(axis=0)
         parameters = [p for p, slope in zip(parameters, matter, strict=True) if slope > 1e-4]

@@ -9,6 +9,7 @@ from eidola_par._core.support cimport mix, pair
 
 cdef enum:
     GPU_BITS = 20  # as limits.MAX_GPUS: each plane's routes begin at a multiple of that
+    FROM_HOSTS = 2  # as images.FROM_HOSTS
 
 
 cdef const Way* way_at(
@@ -24,6 +25,8 @@ cdef int64_t choose_lane(
 
 cdef inline const Way* find_way(const Router* router, const Event* burst) noexcept nogil:
     cdef uint32_t dst = burst.dst | (burst.path >> PLANE_SHIFT) << GPU_BITS
+    if burst.src - router.first_host < router.hosts and dst == burst.dst:
+        dst |= FROM_HOSTS << GPU_BITS
     cdef Route* found = router.routes
     cdef uint32_t half, count = router.route_count
     while count > 1:

@@ -80,6 +80,8 @@ cdef struct Router:  # one for each component
     uint32_t first_port
     uint32_t first_id  # of its ports
     uint32_t spread  # if not 0, the destination alone picks among equal ports
+    uint32_t first_host  # writes from these GPUs take the routes of the plane FROM_HOSTS
+    uint32_t hosts
     bint combines
     bint is_network
     uint32_t detour_count

@@ -124,6 +124,8 @@ cdef _build_routers(Sim* sim, const int64_t[:, :] components, const int64_t[:, :
         routers[i].spread = components[i, 3]
         routers[i].combines = components[i, 4]
         routers[i].is_network = components[i, 5]
+        routers[i].first_host = components[i, 6]
+        routers[i].hosts = components[i, 7]
 
     sim.routes = <Route*>allocate(len(routes), sizeof(Route))
     for i in reversed(range(len(routes))):

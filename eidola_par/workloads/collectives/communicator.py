@@ -1,6 +1,5 @@
 """A group of GPUs as NCCL sees it: its nodes, and the rings and chains through each."""
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from eidola_par._core.images import Ints
 from eidola_par.machine.islands import Islands
-from eidola_par.workloads.collectives.cycles import Cycle, pack_cycles
+from eidola_par.workloads.collectives.cycles import Cycle, best_packing, open_cycles
 from eidola_par.workloads.collectives.families import Family
 
 _GB = 1e9
@@ -88,19 +87,9 @@ class Communicator:
         return chains
 
     def _paths(self, interior: Interior) -> Ints:
-        """Open each cycle where its two ends have the least used NICs."""
-        entered, left, paths = Counter[object](), Counter[object](), []
-        for route in range(self.routes):
-            cycle = interior.cycles[
-                route * max(1, len(interior.cycles) // self.routes) % len(interior.cycles)
-            ]
-            nics = [interior.nics[gpu] for gpu in cycle]
-            cuts = range(len(cycle) if self.nodes > 1 else 1)
-            cut = min(cuts, key=lambda cut: entered[nics[cut]] + left[nics[cut - 1]])
-            entered[nics[cut]] += 1
-            left[nics[cut - 1]] += 1
-            paths.append(cycle[cut:] + cycle[:cut])
-        return np.array(paths)
+        if self.nodes == 1:
+            return np.array(interior.cycles)
+        return np.array(open_cycles(interior.cycles, interior.nics, self.routes))
 
     def _survey(self, members: Ints) -> Interior:
         islands, family, count = self._islands, self.family, len(members)
@@ -108,19 +97,14 @@ class Communicator:
         in_order = (tuple(range(count)),)
         if count == 1:
             return Interior(cycles=in_order, rate=np.inf, is_fast=True, switch_rate=0, nics=nics)
-        rate, reduces = islands.shared_switch(members)
-        if rate:
-            rate /= _GB
+        bytes_per_s, reduces = islands.shared_switch(members)
+        if rate := bytes_per_s / _GB:
             return Interior(
                 cycles=in_order, rate=rate, is_fast=True, switch_rate=rate * reduces, nics=nics
             )
-        rates = islands.direct_rates(members) / _GB
-        if rates.any():
-            unit = rates[rates > 0].min()
-            cycles = pack_cycles(tuple(map(tuple, np.rint(rates / unit).astype(int).tolist())))
-            if cycles := cycles[:_MOST_RINGS]:
-                rate = unit * len(cycles)
-                return Interior(cycles=cycles, rate=rate, is_fast=True, switch_rate=0, nics=nics)
+        cycles, rate = best_packing(islands.direct_rates(members) / _GB, _MOST_RINGS)
+        if cycles:
+            return Interior(cycles=cycles, rate=rate, is_fast=True, switch_rate=0, nics=nics)
         rate = min(islands.slow_bytes_per_s(gpu) for gpu in members.tolist()) / _GB
         rate = rate or family.ring_rate
         return Interior(cycles=in_order, rate=rate, is_fast=False, switch_rate=0, nics=nics)

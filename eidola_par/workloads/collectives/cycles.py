@@ -1,5 +1,6 @@
 """Packs rings into the links of a mesh of GPUs, as NCCL's search does."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import islice
@@ -17,8 +18,44 @@ _MOST_TRIES = 2_000
 _LARGEST_SEARCH = 16  # GPUs
 
 
+def best_packing(rates: np.ndarray, most: int) -> tuple[tuple[Cycle, ...], float]:
+    """Return up to `most` cycles and their total rate, given the rates between each two GPUs."""
+    best: tuple[tuple[Cycle, ...], float] = (), 0.0
+    for parts in (1, 2) if rates.any() else ():  # four GPUs fill their mesh only in half links
+        unit = rates[rates > 0].min() / parts
+        room = np.rint(rates / unit).astype(int).clip(max=most)
+        cycles = _pack(tuple(map(tuple, room.tolist())))[:most]
+        best = max(best, (cycles, unit * len(cycles)), key=lambda packing: packing[1])
+        if len(cycles) in (most, room.sum(axis=1).min()):
+            break
+    return best
+
+
+def open_cycles(cycles: Sequence[Cycle], nics: Sequence[object], count: int) -> list[Cycle]:
+    """Cut `count` paths from cycles, so that as few as can be begin or end at one GPU's NICs."""
+    best: tuple[int, list[Cycle]] | None = None
+    for first in range(len(cycles)):  # a greedy choice can leave the last path no free ends
+        begun, ended, used = Counter[object](), Counter[object](), Counter[Cycle]()
+        paths, clashes = [], 0
+        for _ in range(count):
+            options = [(c, cut) for c in (*cycles[first:], *cycles[:first]) for cut in range(len(c))]
+            costs = [(begun[nics[c[i]]] + ended[nics[c[i - 1]]], used[c]) for c, i in options]
+            cycle, cut = options[costs.index(min(costs))]
+            clashes += min(costs)[0]
+            begun[nics[cycle[cut]]] += 1
+            ended[nics[cycle[cut - 1]]] += 1
+            used[cycle] += 1
+            paths.append(cycle[cut:] + cycle[:cut])
+        if best is None or clashes < best[0]:
+            best = clashes, paths
+        if not clashes:
+            break
+    assert best
+    return best[1]
+
+
 @cache
-def pack_cycles(room: tuple[tuple[int, ...], ...]) -> tuple[Cycle, ...]:
+def _pack(room: tuple[tuple[int, ...], ...]) -> tuple[Cycle, ...]:
     """As many cycles through all GPUs as fit. `room[a][b]` of them may go from a to b."""
     count, left = len(room), np.array(room).ravel()
     if count > _LARGEST_SEARCH:
@@ -54,7 +91,8 @@ def pack_cycles(room: tuple[tuple[int, ...], ...]) -> tuple[Cycle, ...]:
 
 def _edges(cycles: Sequence[Cycle], count: int) -> Ints:
     order = np.array(cycles)
-    return order * count + np.roll(order, -1, axis=1)
+    edges: Ints = order * count + np.roll(order, -1, axis=1)
+    return edges
 
 
 def _all_cycles(room: Sequence[Sequence[int]]) -> Iterator[Cycle]:

@@ -237,7 +237,7 @@ class _Builder:
         return program
 
     def _grid(self, gpu: int, channels: list[tuple[Program, int]]) -> Grid:
-        """A channel has a compute unit to itself while there are enough, and never waits for one."""
+        """A channel has a compute unit to itself if there are enough, and never waits for one."""
         return Grid(
             programs=[program for program, _ in channels],
             gpus=np.array([gpu]),

@@ -59,7 +59,7 @@ def rehearsed_writes(
 
 
 def _unwired(gpus: Ints, machine_gpus: int) -> FabricImage:
-    components = np.pad(gpus[:, None], ((0, 0), (0, 5)))
+    components = np.pad(gpus[:, None], ((0, 0), (0, 7)))
     return FabricImage(machine_gpus=machine_gpus, gpu_count=len(gpus), components=components)
 
 
