@@ -72,13 +72,16 @@ class Calibration:
         return errors
 
     def fit(
-        self, fixed: Values | None = None, report: Callable[[int], None] = lambda _: None
+        self,
+        fixed: Values | None = None,
+        report: Callable[[int], None] = lambda _: None,
+        start: Values | None = None,
     ) -> Values:
         """Return the parameters that the times depend on. `report` counts the rounds."""
         from scipy.optimize import least_squares
 
-        fixed = fixed or {}
-        parameters = [p for p in self._parameters(fixed) if p.key not in fixed]
+        held, fixed = fixed or {}, (start or {}) | (fixed or {})
+        parameters = [p for p in self._parameters(fixed) if p.key not in held]
         latest: dict[bytes, list[Point]] = {}
         rounds = 0
 

@@ -1,0 +1,1 @@
+"""The presets against measured collectives: python -m benchmarks.validation --help"""
