@@ -112,7 +112,8 @@ def matched_pipes(algorithm: Algorithm) -> dict[Pipe, Sequence[int]]:
         for number, sizes in enumerate(zip(sent, received, strict=True)):
             if sizes[0] != sizes[1]:
                 raise ValueError(
-                    f"send {number} on {_named(pipe)} has {sizes[0]:,} B, but its receive {sizes[1]:,}"
+                    f"send {number} on {_named(pipe)} has {sizes[0]:,} B, "
+                    f"but its receive {sizes[1]:,} B"
                 )
         if users[0, pipe].path != users[1, pipe].path:
             raise ValueError(f"the two ends of {_named(pipe)} name different paths")

@@ -1,6 +1,7 @@
 """Users' algorithms, from a function or an MSCCL file, as roles.
 
-The whole algorithm runs once for each chunk of its largest step, as in MSCCL, so long steps pipeline.
+The whole algorithm runs once for each chunk of its largest step, as in MSCCL, so long steps
+pipeline.
 """
 
 from collections import defaultdict
