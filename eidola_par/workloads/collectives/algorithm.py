@@ -68,6 +68,9 @@ class Pipe(NamedTuple):
     dst: int
     number: int  # of the channels at both ends
 
+    def __str__(self) -> str:
+        return f"channel {self.number} from GPU {self.src} to GPU {self.dst}"
+
 
 class Algorithm:
     """The first argument of ``def algorithm(plan, n_gpus, size)``. GPUs count within the group."""
@@ -103,22 +106,17 @@ def matched_pipes(algorithm: Algorithm) -> dict[Pipe, Sequence[int]]:
             uses += [(1, Pipe(src, channel.gpu, channel.number)) for src in step.receives]
             for end, pipe in uses:
                 if users.setdefault((end, pipe), channel) is not channel:
-                    raise ValueError(f"two channels of GPU {channel.gpu} use {_named(pipe)}")
+                    raise ValueError(f"two channels of GPU {channel.gpu} use {pipe}")
                 ends[end][pipe].append(step.size)
     for pipe in [*ends[0], *ends[1]]:
         sent, received = ends[0][pipe], ends[1][pipe]
         if len(sent) != len(received):
-            raise ValueError(f"{_named(pipe)} has {len(sent)} sends, but {len(received)} receives")
+            raise ValueError(f"{pipe} has {len(sent)} sends, but {len(received)} receives")
         for number, sizes in enumerate(zip(sent, received, strict=True)):
             if sizes[0] != sizes[1]:
                 raise ValueError(
-                    f"send {number} on {_named(pipe)} has {sizes[0]:,} B, "
-                    f"but its receive {sizes[1]:,} B"
+                    f"send {number} on {pipe} has {sizes[0]:,} B, but its receive {sizes[1]:,} B"
                 )
         if users[0, pipe].path != users[1, pipe].path:
-            raise ValueError(f"the two ends of {_named(pipe)} name different paths")
+            raise ValueError(f"the two ends of {pipe} name different paths")
     return dict(ends[0])
-
-
-def _named(pipe: Pipe) -> str:
-    return f"channel {pipe.number} from GPU {pipe.src} to GPU {pipe.dst}"
