@@ -1,4 +1,4 @@
-"""A progress bar for long runs: redrawn on a terminal, and a line now and then in a log."""
+"""Progress of long work: redrawn on a terminal, and a line now and then in a log."""
 
 import time
 from collections.abc import Callable
@@ -10,7 +10,7 @@ _QUIET_S = 2.0  # a shorter run shows nothing
 _WIDTH = 24
 
 
-class ProgressBar:
+class _Progress:
     def __init__(self, stream: TextIO | None, clock: Callable[[], float] = time.monotonic) -> None:
         self._stream, self._clock = stream, clock
         self._redraws = stream is not None and stream.isatty()
@@ -18,15 +18,11 @@ class ProgressBar:
         self._due_s = _QUIET_S
         self._drawn = False
 
-    def update(self, time_ps: int, done: float) -> None:
+    def _show(self, describe: Callable[[float], str]) -> None:
         elapsed_s = self._clock() - self._began
         if self._stream is None or elapsed_s < self._due_s:
             return
-        filled = int(done * _WIDTH)
-        line = (
-            f"[{'#' * filled:.<{_WIDTH}}] {int(done * 100):3}% done, "
-            f"{TIME.show(time_ps)} simulated in {elapsed_s:.0f} s"
-        )
+        line = describe(elapsed_s)
         self._stream.write(f"\r{line}\x1b[K" if self._redraws else f"{line}\n")
         self._stream.flush()
         self._drawn = True
@@ -39,3 +35,22 @@ class ProgressBar:
         if self._stream is not None and self._redraws and self._drawn:
             self._stream.write("\r\x1b[K")
             self._stream.flush()
+
+
+class ProgressBar(_Progress):
+    """For one simulation."""
+
+    def update(self, time_ps: int, done: float) -> None:
+        self._show(
+            lambda elapsed_s: (
+                f"[{'#' * int(done * _WIDTH):.<{_WIDTH}}] {int(done * 100):3}% done, "
+                f"{TIME.show(time_ps)} simulated in {elapsed_s:.0f} s"
+            )
+        )
+
+
+class StepProgress(_Progress):
+    """For many simulations in a row."""
+
+    def update(self, step: str) -> None:
+        self._show(lambda elapsed_s: f"{step}, after {elapsed_s:.0f} s")

@@ -118,8 +118,4 @@ def _write(path: Path, data: bytes, source: Path) -> None:
 
     destination = Destination(path)
     destination.check([source] if source.exists() else [])
-    try:
-        destination.open().write(data)
-        destination.commit()
-    finally:
-        destination.discard()
+    destination.write(data)

@@ -69,6 +69,14 @@ class Destination:
             raise self._error(error.strerror) from None
         return b""
 
+    def write(self, data: bytes) -> None:
+        """Put a whole file in its place."""
+        try:
+            self.open().write(data)
+            self.commit()
+        finally:
+            self.discard()
+
     def discard(self) -> None:
         """Remove what was written and not committed."""
         if self._partial is not None:

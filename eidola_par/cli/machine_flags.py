@@ -1,0 +1,97 @@
+"""The flags that `collective` and `calibrate` share: a machine, its size, and logs of it."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from eidola_par.errors import InputError, quoted, suggestion
+from eidola_par.limits import MAX_GPUS
+
+if TYPE_CHECKING:
+    from eidola_par.scenario.load import Override
+    from eidola_par.studies.logged_runs import Wanted
+
+
+def add_machine_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--topology", metavar="T", required=True, help="a preset, a machine file or a generator"
+    )
+    parser.add_argument("--nodes", metavar="N", type=_count, help="by default as in the log, or 1")
+    parser.add_argument(
+        "--gpus-per-node", metavar="G", type=_count, help="by default as in the log, or all"
+    )
+    parser.add_argument("--gpus", metavar="N", type=_count, help="in all, in place of --nodes")
+    parser.add_argument(
+        "--set",
+        metavar="KEY=VALUE",
+        action="append",
+        default=[],
+        help="override a key, such as machine.nics_per_node=4; may be repeated",
+    )
+    parser.add_argument(
+        "--partial", action="store_true", help="use the whole rows of a cut-off or failed log"
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def operation(name: str, flag: str) -> str:
+    from eidola_par.scenario.collectives import OPERATIONS
+    from eidola_par.traces.nccl_tests import operation_named
+
+    if op := operation_named(name):
+        return op
+    cause = f"unknown operation {quoted(name)}"
+    raise InputError(cause, file=flag, fix=suggestion(name, OPERATIONS))
+
+
+def flag_overrides(options: argparse.Namespace, *keys: str) -> list["Override"]:
+    """For each key, the flag of its last name, if that was given. Errors will name the flag."""
+    from eidola_par.scenario.document import Node, Place
+
+    overrides = []
+    for key in keys:
+        name = key.rpartition(".")[2]
+        if (value := getattr(options, name)) is not None:
+            overrides.append((key, Node(str(value), Place(f"--{name.replace('_', '-')}", Path()))))
+    return overrides
+
+
+def set_overrides(options: argparse.Namespace) -> list["Override"]:
+    from eidola_par.scenario.load import override_from_text
+
+    overrides = [override_from_text(argument) for argument in options.set]
+    for key, node in overrides:
+        if key in ("workload", "workload.kind", "workload.op", "workload.size", "workload.calls"):
+            raise node.place.error(f"this command sets {key} itself", "Use eidola run.")
+    return overrides
+
+
+def wanted_of_logs(options: argparse.Namespace, op: str | None) -> "Wanted":
+    from eidola_par.scenario.load import load_machine
+    from eidola_par.scenario.machine import GENERATORS
+    from eidola_par.studies.logged_runs import Wanted
+
+    node_gpus = None
+    if options.topology.lower().replace("_", "-") not in GENERATORS:
+        own = [each for each in set_overrides(options) if each[0].startswith("machine.")]
+        changes = [*flag_overrides(options, "machine.topology"), *own]
+        node_gpus = load_machine(options.topology, changes).gpus_per_node
+    return Wanted(
+        op=op,
+        nodes=options.nodes,
+        gpus_per_node=options.gpus_per_node,
+        gpus=options.gpus,
+        allows_partial=options.partial,
+        node_gpus=node_gpus,
+    )
+
+
+def warn(text: str) -> None:
+    print(f"warning: {text}", file=sys.stderr, flush=True)
+
+
+def _count(text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 10 and 1 <= int(text) <= MAX_GPUS):
+        raise argparse.ArgumentTypeError(f"{quoted(text)} is not a number from 1 to {MAX_GPUS:,}")
+    return int(text)

@@ -1,0 +1,203 @@
+"""From the tests in logs to runs that can be simulated: the operation, the GPUs and the settings."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from eidola_par.errors import InputError, quoted
+from eidola_par.scenario.collectives import ALGORITHMS, MAX_BYTES
+from eidola_par.scenario.document import Node, Place
+from eidola_par.scenario.library import PROTOCOLS
+from eidola_par.scenario.load import Override
+from eidola_par.traces.nccl_clues import hinted_operation, possible_gpus, possible_operations
+from eidola_par.traces.nccl_log import LoggedTest, read_log
+from eidola_par.traces.nccl_tests import operation_named
+
+Note = Callable[[str], None]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Wanted:
+    """What the user has said of the logs. It selects tests, and fills in what they omit."""
+
+    op: str | None = None
+    nodes: int | None = None
+    gpus_per_node: int | None = None
+    gpus: int | None = None
+    allows_partial: bool = False
+    node_gpus: int | None = None  # of the machine; None for a generator
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LoggedRun:
+    path: Path
+    line: int
+    op: str
+    nodes: int
+    gpus_per_node: int
+    times_us: dict[int, float]  # by rising size
+    site: dict[str, str]  # keys of `machine` that the log settles
+    choices: dict[str, str]  # keys of `workload` that it does
+
+    def overrides(self) -> list[Override]:
+        place = Place(str(self.path), Path(), self.line)
+        size = {"gpus": None, "nodes": str(self.nodes), "gpus_per_node": str(self.gpus_per_node)}
+        keys = {f"machine.{key}": value for key, value in (size | self.site).items()}
+        keys |= {f"workload.{key}": value for key, value in self.choices.items()}
+        return [(key, Node(value, place)) for key, value in keys.items()]
+
+    def __str__(self) -> str:
+        return f"{self.op} on {self.nodes} x {self.gpus_per_node} GPUs"
+
+
+def read_runs(paths: Sequence[Path], wanted: Wanted, note: Note) -> list[LoggedRun]:
+    """Return at least one run. `note` hears of what was inferred or left out."""
+    runs, refusals = [], []
+    for test in (test for path in paths for test in read_log(path)):
+
+        def tell(text: str, line: int = 0, test: LoggedTest = test) -> None:
+            note(str(test.error(text, line=line)))
+
+        named = operation_named(test.name or test.command)
+        if test.name and not named:
+            refusals.append(test.error(f"{quoted(test.name)} is not an operation that is modelled"))
+            tell(f"left out {quoted(test.name)}, which is not modelled")
+            continue
+        if test.name and wanted.op not in (None, named):
+            refusals.append(test.error(f"this is a test of {named}, not of {wanted.op}"))
+            continue
+        if test.fault:
+            line, cause = test.fault
+            if not wanted.allows_partial:
+                has_rows = bool(runs or test.points())
+                fix = "Run it again" + ", or pass --partial to use the whole rows" * has_rows
+                raise test.error(cause, f"{fix}.", line)
+            tell(cause, line)
+            if not test.points():
+                refusals.append(test.error(cause, "Run it again.", line))
+                continue
+        elif not test.has_end:
+            tell("the table has no closing lines, so it may be cut off", test.rows[-1].line)
+        possible = [named] if test.name and named else possible_operations(test)
+        if wanted.op and wanted.op not in possible:
+            cause = f"this is a table of {' or '.join(possible)}, not of {wanted.op}"
+            refusals.append(test.error(cause))
+            continue
+        runs.append(_run(test, wanted.op or _operation(test, possible, tell), wanted, tell))
+    if not runs:
+        raise refusals[0]
+    return runs
+
+
+def _operation(test: LoggedTest, possible: list[str], tell: Note) -> str:
+    if test.name:
+        return possible[0]
+    found = (possible[0], "its columns") if len(possible) == 1 else hinted_operation(test, possible)
+    if not found:
+        cause = f"the test is not named, and its table fits {' and '.join(possible)}"
+        raise test.error(cause, "Say which with --op.")
+    tell("the test is not named; taken as {}, from {}".format(*found))
+    return found[0]
+
+
+def _run(test: LoggedTest, op: str, wanted: Wanted, tell: Note) -> LoggedRun:
+    if test.is_split:
+        raise test.error(
+            "the GPUs ran in several groups side by side", "Run it without NCCL_TESTS_SPLIT."
+        )
+    times_us = test.points()
+    if max(times_us) > MAX_BYTES:
+        raise test.error(f"a size is past the limit of {MAX_BYTES >> 40} TiB")
+    nodes, gpus_per_node = _shape(test, op, wanted, tell)
+    site, choices = _settings(test, op, tell)
+    if test.gpus_per_thread:
+        site["nccl.host.one_process"] = str(test.gpus_per_thread > 1).lower()
+    return LoggedRun(
+        path=test.path,
+        line=test.line,
+        op=op,
+        nodes=nodes,
+        gpus_per_node=gpus_per_node,
+        times_us=times_us,
+        site=site,
+        choices=choices,
+    )
+
+
+def _shape(test: LoggedTest, op: str, wanted: Wanted, tell: Note) -> tuple[int, int]:
+    """Return the nodes, and the GPUs in each."""
+    counts, listed = possible_gpus(test, op), Counter(test.hosts.values())
+    gpus = len(test.hosts)
+    is_listed = gpus in counts and max(test.hosts) == gpus - 1  # a paste may skip some
+    if is_listed:
+        counts = range(gpus, gpus + 1)
+    if not counts:
+        raise test.error(f"its busbw over its algbw fits {op} on no number of GPUs")
+    if is_listed and not (wanted.nodes or wanted.gpus_per_node) and wanted.gpus in (None, gpus):
+        if len(set(listed.values())) > 1:
+            raise test.error(
+                "the hosts have different numbers of GPUs, which is not modelled",
+                "If their names mislead, give --nodes.",
+            )
+        return len(listed), gpus // len(listed)
+
+    nodes, each = wanted.nodes, wanted.gpus_per_node
+    fits = [
+        count
+        for count in (
+            [wanted.gpus] if wanted.gpus else [nodes * each] if nodes and each else counts
+        )
+        if count in counts and count % (nodes or 1) == 0 and count % (each or 1) == 0
+    ]
+    if not fits:
+        held = f"{counts[0]:,}" + f" to {counts[-1]:,}" * (len(counts) > 1)
+        raise test.error(
+            f"the test ran on {held} GPUs, which the size on the command line does not fit",
+            "Change or leave out --nodes, --gpus-per-node and --gpus.",
+        )
+    whole = each or wanted.node_gpus or 1
+    if len(fits) > 1:  # then nodes are taken to be full
+        fits = [n for n in fits if (n == nodes * whole if nodes else n % whole == 0)]
+    if len(fits) != 1 or not (nodes or fits[0] < whole or fits[0] % whole == 0):
+        cause = f"how its {fits[0]:,} GPUs were placed" if len(fits) == 1 else "how many GPUs ran"
+        raise test.error(f"the log does not say {cause}", "Give --nodes and --gpus-per-node.")
+    gpus, nodes = fits[0], nodes or -(-fits[0] // whole)
+    if not is_listed and not (wanted.nodes and each):
+        source = ", from its bandwidths and counts" * (len(counts) == 1)
+        tell(f"the GPUs are not all listed; taken as {nodes} x {gpus // nodes} GPUs{source}")
+    return nodes, gpus // nodes
+
+
+def _settings(test: LoggedTest, op: str, tell: Note) -> tuple[dict[str, str], dict[str, str]]:
+    """What NCCL reported from the environment, as keys of `machine` and of `workload`."""
+    site: dict[str, str] = {}
+    choices: dict[str, str] = {}
+    for name, value in test.settings.items():
+        known = PROTOCOLS if name == "NCCL_PROTO" else ALGORITHMS
+        words = value.lower().removeprefix("^").split(",")
+        allowed = [each for each in known if (each.lower() in words) != value.startswith("^")]
+        if name == "NCCL_NVLS_ENABLE":
+            site |= {"nccl.nvls.offered": "false"} if value == "0" else {}
+        elif op in ("all_to_all", "send_recv"):  # sends ignore both
+            continue
+        elif name == "NCCL_PROTO" and "Simple" in allowed:
+            site |= {f"nccl.{p.lower()}.offered": "false" for p in known if p not in allowed}
+        elif len(allowed) == 1:
+            key = "protocol" if name == "NCCL_PROTO" else "algorithm"
+            choices[key] = allowed[0]
+            tell(f"the test ran with {name}={allowed[0]}; to repeat it, pass --{key} {allowed[0]}")
+        elif allowed and name == "NCCL_ALGO" and not {"NVLS", "NVLSTree"} & set(allowed):
+            site["nccl.nvls.offered"] = "false"
+        else:
+            tell(f"ignored {name}={quoted(value)}")
+    return site, choices
+
+
+def only_run(path: Path, wanted: Wanted, note: Note) -> LoggedRun:
+    """The log's first run of the operation."""
+    first, *others = read_runs([path], wanted, note)
+    if others:
+        cause = f"used this test of {first.op}, the first of {len(others) + 1}"
+        note(str(InputError(cause, file=path, place=f"line {first.line}")))
+    return first
