@@ -9,6 +9,9 @@ from eidola_par.machine.cluster import Cluster
 from eidola_par.machine.topology import Isolation, Topology
 from eidola_par.scenario.links import LinkSpec
 
+# NCCL plans with these shares of the nominal rates, whatever the links then deliver.
+_PLANNED = {"nvlink": 0.8, "xgmi": 0.75, "pcie": 0.762, "network": 0.96}
+
 
 class Islands:
     """An island is a node, an NVLink domain, or on a generator `gpus_per_node` GPUs."""
@@ -39,16 +42,18 @@ class Islands:
         )
 
     def nic_bytes_per_s(self, gpu: int) -> float:
-        """What a GPU can send to other islands."""
+        """What a GPU is expected to send to other islands."""
         if not (self._cluster and self._cluster.homes):
             links = self._links(gpu).values()
-            return min(
-                link.effective_bytes_per_s
-                for link in links
-                if not link.joins_gpus or len(links) == 1
-            )
-        rate = self._topology.spec.links["network"].effective_bytes_per_s * len(self.nics(gpu))
-        return min(rate, self.slow_bytes_per_s(gpu) or rate)
+            return min(_planned(link) for link in links if not link.joins_gpus or len(links) == 1)
+        rate = _planned(self._topology.spec.links["network"]) * len(self.nics(gpu))
+        bus = sum(_planned(link) for link in self._links(gpu).values() if not link.joins_gpus)
+        return min(rate, bus or rate)
+
+    def optimism(self, gpu: int) -> float:
+        """What a GPU's links to its neighbours are expected to carry, over what they do."""
+        links = (self._links(gpu, fast=True) or self._links(gpu)).values()
+        return sum(map(_planned, links)) / sum(link.effective_bytes_per_s for link in links)
 
     def slow_bytes_per_s(self, gpu: int) -> int:
         links = self._links(gpu).values()
@@ -111,3 +116,7 @@ class Islands:
             np.minimum.at(labels, ends, labels[ends[:, ::-1]])
         numbers: Ints = np.unique(labels[: topology.gpus], return_inverse=True)[1]
         return numbers
+
+
+def _planned(link: LinkSpec) -> float:
+    return link.bytes_per_s * _PLANNED[link.type]

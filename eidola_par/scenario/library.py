@@ -30,6 +30,7 @@ class LibrarySpec:
     launch_ps: int
     call_ps: int  # the host's time to queue a call for one GPU
     peer_ps: int  # and more for each peer of a send or a receive
+    channel_ps: int  # or for each channel of a collective
     one_process: bool  # drives all GPUs, if they are in one node
     protocols: dict[str, ProtocolSpec]
     offers_nvls: bool
@@ -51,7 +52,7 @@ def read_library(machine: Section, gpu_model: str) -> LibrarySpec:
     section.fall_back_on(read_shipped(f"nccl/{_ALIKE.get(gpu_model, gpu_model)}"))
     family = section.choice("family", FAMILIES)
     buffers = _RCCL_BUFFERS if family.startswith("cdna") else _BUFFERS
-    host = section.section("host", ("call", "peer", "one_process"), required=False)
+    host = section.section("host", ("call", "peer", "channel", "one_process"), required=False)
     nvls = section.section("nvls", ("offered", "step", "efficiency"), required=False)
     proxy = section.section("proxy", ("post", "latency", "flush", "ll_rate"))
 
@@ -72,6 +73,7 @@ def read_library(machine: Section, gpu_model: str) -> LibrarySpec:
         launch_ps=time(section, "launch"),
         call_ps=time(host, "call", "0 us"),
         peer_ps=time(host, "peer", "0 us"),
+        channel_ps=time(host, "channel", "0 us"),
         one_process=host.boolean("one_process", default=False),
         protocols={name: protocol(name) for name in PROTOCOLS},
         offers_nvls=nvls.boolean("offered", default=True),

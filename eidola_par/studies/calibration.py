@@ -14,6 +14,9 @@ from eidola_par.team import Team
 Floats = np.ndarray
 Values = dict[str, str]  # by dotted key within `machine`, as they are written in a file
 
+LARGE_BYTES = 2**26
+
+_LARGE_WEIGHT = 2.0  # such times vary less from run to run
 _STEP = 0.04  # of a parameter's logarithm, for slopes: times move in small jumps
 _TYPICAL_ERROR = 0.03  # larger ones count less than squared, since measurements have outliers
 _PULL = 0.015  # of each parameter towards its start, for those that the times say little about
@@ -30,7 +33,6 @@ class Measured:
     overrides: Sequence[Override]  # its GPUs, and its settings
     sizes_bytes: Sequence[int]
     times_us: Sequence[float]
-    weight: float = 1.0
 
 
 class _Parameter(NamedTuple):
@@ -44,8 +46,12 @@ class _Parameter(NamedTuple):
         return not self.users or point.protocol in self.users or point.algorithm in self.users
 
     @property
+    def is_link(self) -> bool:
+        return self.key.startswith("link")
+
+    @property
     def pull(self) -> float:
-        return _LINK_PULL if self.key.startswith("link") else _PULL
+        return _LINK_PULL if self.is_link else _PULL
 
     def text(self, logarithm: float) -> str:
         return self.dimension.show(min(self.start * np.exp(logarithm), self.most)).replace(",", "")
@@ -55,7 +61,8 @@ class Calibration:
     def __init__(self, topology: str, measured: Sequence[Measured], team: Team) -> None:
         self._topology, self._measured, self._team = topology, measured, team
         self._measured_us = np.concatenate([each.times_us for each in measured])
-        self._weights = np.concatenate([[each.weight] * len(each.times_us) for each in measured])
+        sizes = np.concatenate([each.sizes_bytes for each in measured])
+        self._weights = np.where(sizes >= LARGE_BYTES, _LARGE_WEIGHT, 1.0)
 
     def predict(self, values: Values, wanted: Sequence[bool] | None = None) -> list[Point]:
         """The points of all runs in a row, or those that are wanted."""
@@ -76,12 +83,15 @@ class Calibration:
         fixed: Values | None = None,
         report: Callable[[int], None] = lambda _: None,
         start: Values | None = None,
+        *,
+        fits_links: bool = True,
     ) -> Values:
         """Return the parameters that the times depend on. `report` counts the rounds."""
         from scipy.optimize import least_squares
 
         held, fixed = fixed or {}, (start or {}) | (fixed or {})
         parameters = [p for p in self._parameters(fixed) if p.key not in held]
+        parameters = [p for p in parameters if fits_links or not p.is_link]
         latest: dict[bytes, list[Point]] = {}
         rounds = 0
 
@@ -106,7 +116,9 @@ class Calibration:
                 if any(moved):  # downwards, which no bound stops
                     lower = self.predict(values(x - _STEP * (np.arange(len(x)) == i)), moved)
                     matrix[moved, i] = np.log(_times_us(base)[moved] / _times_us(lower)) / _STEP
-            return np.vstack([self._weights[:, None] * matrix, np.diag([p.pull for p in parameters])])
+            return np.vstack(
+                [self._weights[:, None] * matrix, np.diag([p.pull for p in parameters])]
+            )
 
         matter = np.abs(slopes(np.zeros(len(parameters)))[: len(self._measured_us)]).max(axis=0)
         parameters = [p for p, slope in zip(parameters, matter, strict=True) if slope > 1e-4]
@@ -137,7 +149,7 @@ class Calibration:
             *((f"{kind}.latency", TIME, ()) for kind in kinds[:1]),
             *(
                 (f"nccl.{key}", TIME, ())
-                for key in ("launch", "host.call", "proxy.post", "proxy.latency")
+                for key in ("launch", "host.call", "host.channel", "proxy.post", "proxy.latency")
             ),
             ("nccl.host.peer", TIME, ("P2P",)),
             *((f"nccl.{name.lower()}.step", TIME, (name,)) for name in ("LL", "LL128", "Simple")),

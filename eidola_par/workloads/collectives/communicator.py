@@ -53,6 +53,7 @@ class Communicator:
         self.inner_rate = min(kind.rate for kind in self._kinds)
         self.stripes = min(len(nics) for kind in self._kinds for nics in kind.nics) or 1
         self.nic_rate = islands.nic_bytes_per_s(int(gpus[0])) / _GB if self.nodes > 1 else 0.0
+        self.optimism = islands.optimism(int(gpus[0])) if self.size > self.nodes else 1.0
         self.routes, self.rings, self.ring_rate = self._count_rings()
 
     @property
@@ -110,24 +111,19 @@ class Communicator:
         return Interior(cycles=in_order, rate=rate, is_fast=False, switch_rate=0, nics=nics)
 
     def _count_rings(self) -> tuple[int, int, float]:
-        """Return the different routes, the rings that share them, and each ring's GB/s."""
-        family = self.family
+        """Return the different routes, the rings that share them, and each one's planned GB/s."""
+        family, inner = self.family, self.inner_rate * self.optimism
         if self.nodes == 1:
             routes = len(self._kinds[0].cycles)
-            total = self.inner_rate if self.size > 1 else family.ring_rate
+            total = inner if self.size > 1 else family.ring_rate
             rings = routes * max(1, round(total / routes / family.ring_rate))
             rings = min(rings, _MOST_RINGS // routes * routes)
             return routes, rings, total / rings
         exits = min(len(set(kind.nics)) for kind in self._kinds)
-        routes = max(
-            1,
-            min(
-                exits,
-                _MOST_RINGS,
-                round(self.inner_rate / self.nic_rate * 2) if np.isfinite(self.inner_rate) else 1,
-            ),
-        )
-        rings, rate = routes, min(self.nic_rate, self.inner_rate / routes)
+        fed = round(inner / self.nic_rate * 2) if np.isfinite(inner) else 1
+        routes = max(1, min(exits, _MOST_RINGS, fed))
+        passing = max(1, routes - routes // self.sizes.max())  # the others leave by its NIC
+        rings, rate = routes, min(self.nic_rate, inner / passing)
         while (
             rate >= 25
             and 2 * rings <= _MOST_RINGS

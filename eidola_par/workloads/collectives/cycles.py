@@ -38,7 +38,9 @@ def open_cycles(cycles: Sequence[Cycle], nics: Sequence[object], count: int) -> 
         begun, ended, used = Counter[object](), Counter[object](), Counter[Cycle]()
         paths, clashes = [], 0
         for _ in range(count):
-            options = [(c, cut) for c in (*cycles[first:], *cycles[:first]) for cut in range(len(c))]
+            options = [
+                (c, cut) for c in (*cycles[first:], *cycles[:first]) for cut in range(len(c))
+            ]
             costs = [(begun[nics[c[i]]] + ended[nics[c[i - 1]]], used[c]) for c, i in options]
             cycle, cut = options[costs.index(min(costs))]
             clashes += min(costs)[0]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from eidola_par._core.images import GATHERS, PLANE_SHIFT, PLANES, Ints
 from eidola_par.limits import MAX_BURST_BYTES
 from eidola_par.scenario.gpu import LEVELS
+from eidola_par.scenario.library import PROTOCOLS
 from eidola_par.scenario.units import PS_PER_S
 from eidola_par.workloads.collectives.script import Buffer, Connection, Role, Span, Via
 from eidola_par.workloads.collectives.work import STEPS, Work, aligned_share
@@ -17,6 +18,7 @@ MARKS = 2**16  # flags of a call that are kept for `after`; its connections' fol
 
 _KEPT, _SIZE, _PART, _WIRE = range(4)  # registers
 _FRACTION = 2**12  # of a picosecond, for the time of one byte
+_THREAD_BYTES = {"LL": 8, "LL128": 60}  # of payload, that a thread holds at once
 _HBM = LEVELS.index("hbm")
 
 
@@ -43,6 +45,8 @@ class Emitter:
         protocol = work.library.protocols[work.protocol]
         self._step_ps = protocol.step_ps if role.step_ps is None else role.step_ps
         self._bytes_per_s = (role.bytes_per_s or protocol.bytes_per_s * role.share) * role.width
+        threads = work.comm.family.threads[PROTOCOLS.index(work.protocol)] * role.share * role.width
+        self._round_bytes = round(threads * _THREAD_BYTES.get(work.protocol, 0))
         self._window = STEPS // 2 if role.slices > 1 else STEPS  # in slices
 
     def loop(self, count: Value) -> AbstractContextManager[Value]:
@@ -91,13 +95,19 @@ class Emitter:
         for connection in sends if needs_credits else ():
             program.wait(self._flag(connection) + 1, -self._window, take=1)
 
-        # Stores stream out while the channel works. LL's flags ride with them, so the next GPU
-        # starts on the first lines. Simple's follows a fence.
+        # Stores stream out while the channel works. Simple's flag follows a fence. LL's ride with
+        # the data, so the next GPU starts on what the threads have passed on in their first round.
         wire = self._wire_bytes(size) if sends else 0
+        rate = self._bytes_per_s / max(1, len(receives), len(sends))
+        ps_per_byte = PS_PER_S / (min(rate, self._role.pace * self._role.width) if sends else rate)
         streams = [connection for connection in sends if connection.via == Via.STORES]
+        step_ps, rest = self._step_ps * self._role.chunks, size
+        if streams and not is_simple:
+            self._process(step_ps, minimum(size, self._round_bytes), ps_per_byte, accesses)
+            step_ps, rest = 0, maximum(0, size - self._round_bytes)
         for connection in streams:
             self._put(connection, wire, has_flag=not is_simple)
-        self._process(size, max(1, len(receives), len(sends)), accesses)
+        self._process(step_ps, rest, ps_per_byte, accesses)
         for connection in sends:
             if connection.via == Via.STORES:
                 if is_simple:
@@ -114,11 +124,10 @@ class Emitter:
                 program.proxy(0, self._work.library.proxy_latency_ps)
             self._signal(connection, self._flag(connection) + 1)
 
-    def _process(self, size: Value, fan: int, accesses: int) -> None:
-        role = self._role
-        if not role.share:
+    def _process(self, step_ps: int, size: Value, ps_per_byte: float, accesses: int) -> None:
+        if not self._role.share:
             return
-        time_ps = self._step_ps * role.chunks + _scaled(size, fan * PS_PER_S / self._bytes_per_s)
+        time_ps = step_ps + _scaled(size, ps_per_byte)
         if not self._flops_per_s:
             self._program.compute(time_ps)
             return

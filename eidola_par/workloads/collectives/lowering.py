@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from eidola_par._core.images import Ints, Stall
+from eidola_par._core.images import GpuModel, Ints, Stall
 from eidola_par.limits import FLAGS, MAX_BURST_BYTES
 from eidola_par.machine.islands import Islands
 from eidola_par.scenario.collectives import Call, CollectiveSpec, OwnAlgorithm
@@ -165,7 +165,7 @@ class _Builder:
     _started: dict[int, Ints] = field(default_factory=dict)  # by stream: each GPU's channels so far
 
     @property
-    def model(self):  # type: ignore[no-untyped-def]
+    def model(self) -> GpuModel | None:
         return gpu_model(self.setting.scenario, self.spec.polling) if self.spec.detailed else None
 
     def add(self, planned: Planned) -> Planned:
@@ -251,5 +251,6 @@ def _host_ps(work: Work) -> int:
     """The host's time to queue the call, below which calls in a row cannot go."""
     library, comm = work.library, work.comm
     peers = {"all_to_all": comm.size, "send_recv": 1}.get(work.op, 0)
+    channels = 0 if peers else work.channels
     gpus = comm.size if library.one_process and comm.nodes == 1 else 1
-    return gpus * (library.call_ps + peers * library.peer_ps)
+    return gpus * (library.call_ps + peers * library.peer_ps + channels * library.channel_ps)

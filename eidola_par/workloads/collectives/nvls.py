@@ -3,7 +3,7 @@
 Across nodes, the GPUs that own the same block join in a tree, or meet in a SHARP switch.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from math import log2
 
@@ -20,6 +20,7 @@ from eidola_par.workloads.collectives.script import (
     Via,
     alike,
 )
+from eidola_par.workloads.collectives.trees import repeating
 from eidola_par.workloads.collectives.work import Work, ceil_div
 from eidola_par.workloads.expression import Value, column, minimum
 
@@ -63,13 +64,13 @@ def nvls_roles(work: Work, *, by_tree: bool = False) -> Iterator[Role]:
             step_ps=work.library.nvls_step_ps,
         )
         if work.op == "all_gather":
-            yield role(write=_repeating(part, (), gather, adds="input"), bytes_per_s=pace / each)
+            yield role(write=repeating(part, (), gather, adds="input"), bytes_per_s=pace / each)
         else:
-            yield role(write=_repeating(whole, (), scatter, adds="input"), bytes_per_s=pace)
+            yield role(write=repeating(whole, (), scatter, adds="input"), bytes_per_s=pace)
         if work.op == "reduce_scatter":
-            yield role(write=_repeating(part, scatter, (), stores="output"))
+            yield role(write=repeating(part, scatter, (), stores="output"))
             continue
-        yield role(write=_repeating(whole, gather, (), stores="output"), bytes_per_s=2 * pace)
+        yield role(write=repeating(whole, gather, (), stores="output"), bytes_per_s=2 * pace)
         if work.op == "all_reduce":
             links = trees.Links(scatter, gather, (), ())
             on_rail = partial(comm.member, local=local[rows])
@@ -79,14 +80,6 @@ def nvls_roles(work: Work, *, by_tree: bool = False) -> Iterator[Role]:
                 links |= trees.sharp_links(work, node[rows], on_rail, slot)
             for script in trees.tree_scripts(links, part, holds_data=False):
                 yield role(write=script, share=0.5)
-
-
-def _repeating(chunks: trees.Chunks, *connections, **buffers) -> Callable[[Script], None]:  # type: ignore[no-untyped-def]
-    def write(script: Script) -> None:
-        for span in chunks(script):
-            script.step(span, *connections, **buffers)
-
-    return write
 
 
 def _chunks(

@@ -37,7 +37,7 @@ def ring_roles(work: Work) -> Iterator[Role]:
     ends = (distance == head) + 2 * (distance == (head - 1) % count) if is_chain else 0 * distance
     is_remote = [comm.node[peer] != comm.node[lanes.member] for peer in (before, after)]
     # Channels share their links evenly and in step, so they also stop for their fences together.
-    pace = min(work.library.protocols["Simple"].bytes_per_s, comm.inner_rate * 1e9 / channels)
+    pace = comm.inner_rate * 1e9 / channels if is_sliced else np.inf
     table = Table(orders.ravel())
     for (width, end, from_afar, to_afar), rows in alike(lanes.width, ends, *is_remote):
         slot = column(lanes.lane[rows])
@@ -59,7 +59,7 @@ def ring_roles(work: Work) -> Iterator[Role]:
             steps=(loops + 1) * hops if loops > 1 else 2 * hops,
             chunks=chunks,
             slices=slices,
-            bytes_per_s=pace if is_sliced else None,
+            pace=pace,
         )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import Enum, auto
+from math import inf
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -83,6 +84,7 @@ class Role:
     slices: int = 1  # of each step
     step_ps: int | None = None  # in place of the protocol's
     bytes_per_s: float | None = None  # likewise
+    pace: float = inf  # the most bytes a second of each channel, in steps that send
 
 
 def alike(*traits: Ints | np.ndarray) -> Iterator[tuple[tuple[int, ...], Ints]]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eidola_par._core.images import NONE, REDUCES, Ints
-from eidola_par.workloads.collectives.script import Connection, Meeting, Script, Span, Via
+from eidola_par.workloads.collectives.script import Buffer, Connection, Meeting, Script, Span, Via
 from eidola_par.workloads.collectives.work import Work
 from eidola_par.workloads.expression import Value, column
 
@@ -82,29 +82,32 @@ def sharp_links(work: Work, nodes: Ints, member_in: Callable[[Ints], Ints], slot
     return Links((), (), switch, switch)
 
 
+def repeating(
+    chunks: Chunks,
+    receives: Sequence[Connection],
+    sends: Sequence[Connection],
+    *,
+    adds: Buffer | None = None,
+    stores: Buffer | None = None,
+) -> Callable[[Script], None]:
+    """A script that takes the same step for each chunk."""
+
+    def write(script: Script) -> None:
+        for span in chunks(script):
+            script.step(span, receives, sends, adds=adds, stores=stores)
+
+    return write
+
+
 def tree_scripts(
     links: Links, chunks: Chunks, *, holds_data: bool
 ) -> list[Callable[[Script], None]]:
     """Reducing and broadcasting run side by side, except at the root."""
-
-    def repeating(
-        receives: Sequence[Connection], sends: Sequence[Connection], *, adds: bool, stores: bool
-    ) -> Callable[[Script], None]:
-        def write(script: Script) -> None:
-            for span in chunks(script):
-                script.step(
-                    span,
-                    receives,
-                    sends,
-                    adds="input" if adds and holds_data else None,
-                    stores="output" if stores and holds_data else None,
-                )
-
-        return write
-
+    adds: Buffer | None = "input" if holds_data else None
+    stores: Buffer | None = "output" if holds_data else None
     if not links.to_above:
-        return [repeating(links.from_below, links.to_below, adds=True, stores=True)]
+        return [repeating(chunks, links.from_below, links.to_below, adds=adds, stores=stores)]
     return [
-        repeating(links.from_below, links.to_above, adds=True, stores=False),
-        repeating(links.from_above, links.to_below, adds=False, stores=True),
+        repeating(chunks, links.from_below, links.to_above, adds=adds),
+        repeating(chunks, links.from_above, links.to_below, stores=stores),
     ]

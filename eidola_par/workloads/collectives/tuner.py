@@ -141,7 +141,7 @@ class Tuner:
         if algorithm.startswith("NVLS"):
             return self._nvls_rate(op, algorithm) * (share if op == "all_reduce" else 1)
         if comm.nodes == 2 or algorithm == "CollNetChain":  # the links within a node then count
-            rate = max(rate, min(2 * rate, comm.inner_rate))
+            rate = max(rate, min(2 * rate, comm.inner_rate * comm.optimism))
         if algorithm == "CollNetChain":
             return rate / 2
         rate = min(0.92 * rate, rings * family.tree_cap[scale])
@@ -151,7 +151,8 @@ class Tuner:
 
     def _nvls_rate(self, op: str, algorithm: str) -> float:
         comm, family, each = self._comm, self._family, self._each
-        inner = 2 * comm.switch_rate / max(1, round(comm.switch_rate / family.ring_rate))
+        planned = comm.switch_rate * comm.optimism
+        inner = 2 * planned / max(1, round(planned / family.ring_rate))
         heads = each if comm.nodes == 1 else comm.routes
         rate = inner * family.nvls_efficiency * max(1, heads - 1) / heads
         rate *= 2 if op == "all_reduce" else (each - 1) / each
