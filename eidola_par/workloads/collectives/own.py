@@ -1,12 +1,13 @@
 """Users' algorithms, from a function or an MSCCL file, as roles.
 
-The whole algorithm runs once for each chunk of its largest step, as in MSCCL, so long steps
+The whole algorithm runs once for each chunk of its largest send, as in MSCCL, so long steps
 pipeline.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from itertools import count
 
 import numpy as np
@@ -25,13 +26,31 @@ MAX_SLOTS = 2**16  # as lowering.py sets aside
 _SIGNATURE = "An algorithm is a function algorithm(plan, n_gpus, size, **parameters)."
 
 
-def load_algorithm(
-    call: Call, own: OwnAlgorithm, comm: Communicator
-) -> tuple[Choice, Callable[[Work], Iterable[Role]], frozenset[str]]:
-    """Also return the planes that it uses."""
-    place, algorithm, protocol = call.places["algorithm"], Algorithm(comm.size), "Simple"
-    if call.channels:
-        raise call.places["channels"].error("does not apply to your own algorithm")
+Loaded = tuple[Choice, Callable[[Work], Iterable[Role]], frozenset[str]]
+
+
+@dataclass(frozen=True, slots=True)
+class _Request:
+    """Equal for the groups of one call that have one size, which share an algorithm."""
+
+    call: Call = field(compare=False)
+    own: OwnAlgorithm = field(compare=False)
+    n_gpus: int
+    call_id: int  # not reused while the cache holds the call
+
+
+def load_algorithm(call: Call, own: OwnAlgorithm, comm: Communicator) -> Loaded:
+    """Return its name and protocol, its roles, and the planes that it uses."""
+    for key in ("channels", "root"):
+        if getattr(call, key):
+            raise call.places[key].error("does not apply to your own algorithm")
+    return _load(_Request(call, own, comm.size, id(call)))
+
+
+@lru_cache(maxsize=1)
+def _load(request: _Request) -> Loaded:
+    call, own = request.call, request.own
+    place, algorithm, protocol = call.places["algorithm"], Algorithm(request.n_gpus), "Simple"
     if own.parameters is None:
         from eidola_par.workloads.collectives.msccl import fill_from_msccl
 
@@ -40,7 +59,7 @@ def load_algorithm(
     else:
         code = UsersCode(own.name, own.path, own.function, place, _SIGNATURE)
         with code.running():
-            code.call(algorithm, comm.size, call.size_bytes, **own.parameters)
+            code.call(algorithm, request.n_gpus, call.size_bytes, **own.parameters)
     try:
         if not algorithm.step_count:
             raise ValueError("it has no steps")
@@ -50,8 +69,11 @@ def load_algorithm(
         raise place.error(f"{own.name}: {error}") from None
     channels = len({channel.number for channel in algorithm.channels})
     planes = frozenset(channel.path for channel in algorithm.channels) - {""}
+    if "network" in planes:  # from the network's first switch on, its writes take PCIe's routes
+        planes |= {"pcie"}
     longest = max(map(len, pipes.values()), default=0)
-    roles = partial(_roles, algorithm, slots, marks, longest)
+    largest = max(map(max, pipes.values()), default=0)
+    roles = partial(_roles, algorithm, slots, marks, longest, largest)
     return Choice(own.name, call.protocol or protocol, channels), roles, planes
 
 
@@ -89,9 +111,10 @@ def _roles(
     slots: Mapping[Pipe, int],
     marks: Mapping[Step, int],
     longest: int,
+    largest: int,
     work: Work,
 ) -> Iterator[Role]:
-    largest = max(step.size for channel in algorithm.channels for step in channel.steps)
+    """`longest` is the most sends through one pipe, and `largest` the most bytes in one send."""
     passes, own = max(1, ceil_div(largest, work.step_bytes)), set(work.own.tolist())
 
     def connection(channel: Channel, peer: int, pipe: Pipe) -> Connection:
@@ -106,8 +129,9 @@ def _roles(
                 for earlier in step.after:
                     script.after(marks[earlier], turn + 1)
                 if step.size or step.receives or step.sends:
+                    even, odd = divmod(step.size, passes)
                     script.step(
-                        Span(0, (step.size + (passes - 1) - turn) // passes),
+                        Span(0, (step.size + (passes - 1) - turn) // passes if odd else even),
                         [connection(channel, src, Pipe(src, gpu, number)) for src in step.receives],
                         [connection(channel, dst, Pipe(gpu, dst, number)) for dst in step.sends],
                         adds="input",
