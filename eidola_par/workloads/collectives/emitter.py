@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from math import inf
 
 from eidola_par._core.images import GATHERS, PLANE_SHIFT, PLANES, Ints
 from eidola_par.limits import MAX_BURST_BYTES
@@ -44,7 +45,7 @@ class Emitter:
         self._gpus = None if (target.gpus == range(len(target.gpus))).all() else Table(target.gpus)
         protocol = work.library.protocols[work.protocol]
         self._step_ps = protocol.step_ps if role.step_ps is None else role.step_ps
-        self._bytes_per_s = (role.bytes_per_s or protocol.bytes_per_s * role.share) * role.width
+        self._bytes_per_s = (role.bytes_per_s or protocol.bytes_per_s * role.share or inf) * role.width
         threads = work.comm.family.threads[PROTOCOLS.index(work.protocol)] * role.share * role.width
         self._round_bytes = round(threads * _THREAD_BYTES.get(work.protocol, 0))
         self._window = STEPS // 2 if role.slices > 1 else STEPS  # in slices
