@@ -1,4 +1,4 @@
-"""From the tests in logs to runs that can be simulated: the operation, the GPUs and the settings."""
+"""From the tests in logs to runs that can be simulated: their operation, GPUs and settings."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence

@@ -26,7 +26,7 @@ def possible_operations(test: LoggedTest) -> list[str]:
 
     low, high = _factor_range(test)
     shares = _shares(test)
-    if shares > 1 or (not shares and 0 < low and high < 1):
+    if shares > 1 or (not shares and low > 0 and high < 1):
         if reduces:
             return ["reduce_scatter"]
         if is_old and test.columns and not has_root:

@@ -1,0 +1,118 @@
+"""eidola calibrate"""
+
+import argparse
+import json
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from eidola_par.cli import machine_flags
+from eidola_par.cli.printing import print_out
+from eidola_par.cli.progress import StepProgress
+from eidola_par.errors import InputError
+from eidola_par.team import Team
+
+if TYPE_CHECKING:
+    from eidola_par.studies.log_fit import LogFit
+
+HELP = "Fit a machine to logs of nccl-tests or rccl-tests, and write it as a machine file."
+
+_SHARED_GPUS = 256  # a smaller machine is simulated faster by one rank alone
+_POOR_ERROR = 0.05
+_SIZE_KEYS = ("machine.nodes", "machine.gpus", "machine.gpus_per_node")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("logs", metavar="LOG", type=Path, nargs="+", help="all from one machine")
+    parser.add_argument("-o", "--output", metavar="MACHINE.yaml", required=True)
+    parser.add_argument(
+        "--op", metavar="OP", help="use only tests of this operation; also for unnamed ones"
+    )
+    machine_flags.add_machine_flags(parser)
+
+
+def command(options: argparse.Namespace, team: Team) -> None:
+    # Imported here, so that --help and a mistyped command need not wait for NumPy.
+    from eidola_par.results.destination import Destination
+    from eidola_par.studies.fitted_machine import fitted_machine_text
+    from eidola_par.studies.log_fit import fit_logs
+    from eidola_par.studies.logged_runs import read_runs
+    from eidola_par.studies.size_sweep import collective_scenario
+
+    if not os.path.basename(options.output):  # noqa: PTH119
+        raise InputError(f"-o {options.output!r} names no file", fix="For example: -o mine.yaml")
+    op = machine_flags.operation(options.op, "--op") if options.op else None
+    changes = machine_flags.set_overrides(options)
+    for key, node in changes:
+        if key in _SIZE_KEYS:
+            raise node.place.error("the logs give the size", "Where one does not, use --nodes.")
+    overrides = [*machine_flags.flag_overrides(options, "machine.topology"), *changes]
+    wanted = team.together(lambda: machine_flags.wanted_of_logs(options, op))
+    runs = team.from_root(lambda: read_runs(options.logs, wanted, machine_flags.warn))
+    scenario = team.together(
+        lambda: collective_scenario(
+            options.topology, runs[0].op, [*runs[0].overrides(), *overrides]
+        )
+    )
+    destination = Destination(Path(options.output))
+    team.on_root(lambda: destination.check([*options.logs, *scenario.input_files()]))
+
+    def calibrate(workers: Team) -> "LogFit":
+        with StepProgress(sys.stderr if team.rank == 0 else None) as progress:
+            return fit_logs(options.topology, runs, overrides, workers, progress.update)
+
+    is_large = any(run.nodes * run.gpus_per_node >= _SHARED_GPUS for run in runs)
+    fit = calibrate(team) if is_large else team.from_root(lambda: calibrate(Team()))
+
+    def finish() -> None:
+        text = fitted_machine_text(options.topology, scenario.machine_file, changes, fit)
+        destination.write(text.encode())
+        if fit.after > _POOR_ERROR:
+            machine_flags.warn(
+                f"the median error is still {fit.after:.1%}. Check that --topology has the GPUs "
+                "and NICs that were measured; --set changes them, as in machine.nics_per_node=4"
+            )
+        show = _as_json if options.json else _as_text
+        print_out(show(fit, options.output))
+
+    team.on_root(finish)
+
+
+def _as_json(fit: "LogFit", output: str) -> str:
+    from eidola_par.studies.log_fit import median_error
+
+    tests: list[dict[str, Any]] = [
+        {
+            "log": str(run.path),
+            "line": run.line,
+            "op": run.op,
+            "nodes": run.nodes,
+            "gpus_per_node": run.gpus_per_node,
+            "held_out_bytes": sizes,
+            "error_before": median_error(before),
+            "error_after": median_error(after),
+        }
+        for run, sizes, before, after in fit.checks
+    ]
+    errors = {"error_before": fit.before, "error_after": fit.after}
+    return json.dumps({"output": output, **errors, "parameters": fit.values, "tests": tests})
+
+
+def _as_text(fit: "LogFit", output: str) -> str:
+    from eidola_par.scenario.units import SIZE
+    from eidola_par.studies.log_fit import median_error
+
+    width = max(map(len, fit.values), default=0)
+    lines = ["Fitted", *(f"  {key:{width}}  {value}" for key, value in fit.values.items())]
+    lines.append("Median error in time, on the sizes that were not fitted")
+    for run, sizes, before, after in fit.checks:
+        worst, size = max(zip(after, sizes, strict=True), key=lambda pair: abs(pair[0]))
+        lines += [
+            f"  {run.path}: {run}, {len(sizes)} size{'s' * (len(sizes) > 1)}",
+            f"    {median_error(before):.1%} before, {median_error(after):.1%} after; "
+            f"at worst {worst:+.1%}, at {SIZE.show(size)}",
+        ]
+    if len(fit.checks) > 1:
+        lines.append(f"  In all: {fit.before:.1%} before, {fit.after:.1%} after")
+    return "\n".join([*lines, f"Wrote {output}"])
