@@ -11,6 +11,9 @@ from typing import Protocol
 
 HERE = Path(__file__).resolve().parent
 
+# -P: time the installed package, not a checkout in the working directory.
+_EIDOLA = (sys.executable, "-P", "-m", "eidola_par")
+
 
 class UnavailableError(Exception):
     """This machine lacks something that a program needs. Its rows are skipped."""
@@ -46,9 +49,7 @@ class Eidola:
 
     def prepare(self, scratch: Path) -> list[str]:
         scenario = HERE / "scenarios" / f"{self.scenario}.yaml"
-        # -P: time the installed package, not a checkout in the working directory.
-        command = [sys.executable, "-P", "-m", "eidola_par", "run", str(scenario), "--json"]
-        command += ["-o", str(scratch / "results.h5")]
+        command = [*_EIDOLA, "run", str(scenario), "--json", "-o", str(scratch / "results.h5")]
         command += [f"--set={setting}" for setting in self.settings]
         if self.ranks == 1:
             return command
@@ -57,6 +58,19 @@ class Eidola:
         if mpiexec is None:
             raise UnavailableError("no mpiexec: install the mpich extra, or load an MPI")
         return [mpiexec, "-n", str(self.ranks), *command]
+
+
+@dataclass(frozen=True, slots=True)
+class EidolaCommand:
+    arguments: str
+    max_runs: int | None = None
+
+    @property
+    def label(self) -> str:
+        return f"eidola {self.arguments}"
+
+    def prepare(self, scratch: Path) -> list[str]:
+        return [*_EIDOLA, *shlex.split(self.arguments), "--json"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 from benchmarks.judge import Row, Target
 from benchmarks.measure import Measurement
-from benchmarks.programs import Eidola, Library, Peer
+from benchmarks.programs import Eidola, EidolaCommand, Library, Peer
 
 MESSAGE_BYTES = 65_536  # as in scenarios/all-to-all.yaml
 BUFFER = "machine.buffer=256KiB"
@@ -25,7 +25,8 @@ def own_time_ratio(first: Measurement, second: Measurement) -> float:
 def all_rows(*, full_size: bool) -> list[Row]:
     gpus = 1024 if full_size else 64
     yardstick = Peer("limit", (gpus, MESSAGE_BYTES))
-    return [*_traffic_rows(gpus, yardstick), *_kernel_rows(gpus, yardstick)]
+    groups = _traffic_rows, _kernel_rows, _collective_rows
+    return [row for group in groups for row in group(gpus, yardstick)]
 
 
 def _traffic_rows(gpus: int, yardstick: Peer) -> list[Row]:
@@ -121,3 +122,44 @@ def _kernel_rows(gpus: int, yardstick: Peer) -> list[Row]:
             same=("time_ps", "digest"),
         ),
     ]
+
+
+def _collective_rows(gpus: int, yardstick: Peer) -> list[Row]:
+    sweep = EidolaCommand("collective all_reduce --topology dgx-h100 --nodes 1 -b 8 -e 8G")
+    size = f"machine.nodes={gpus // 32}"
+    merged = Eidola("all-reduce", (size,))
+    return [
+        Row(
+            name="collective-sweep",
+            meaning="yardsticks",
+            programs=(sweep, yardstick),
+            figure=time_ratio,
+            target=Target("at most", 3),
+        ),
+        Row(
+            name="all-reduce-yardsticks",
+            meaning="yardsticks",
+            programs=(merged, yardstick),
+            figure=time_ratio,
+            target=Target("at most", 8),
+        ),
+        Row(
+            name="all-reduce-memory",
+            meaning="MiB at the peak",
+            programs=(merged,),
+            figure=lambda eidola: eidola.peak_mib,
+            target=Target("under", 1024),
+        ),
+        Row(
+            name="all-reduce-merging",
+            meaning="per cent from the unmerged run's time",
+            programs=(merged, Eidola("all-reduce", (size, "simulation.burst=1GiB"), max_runs=1)),
+            figure=_per_cent_apart,
+            target=Target("at most", 2),
+            same=("payload_bytes",),
+        ),
+    ]
+
+
+def _per_cent_apart(first: Measurement, second: Measurement) -> float:
+    return 100 * abs(first.runs[0].answer["time_ps"] / second.runs[0].answer["time_ps"] - 1)

@@ -49,10 +49,6 @@ class _Parameter(NamedTuple):
     def is_link(self) -> bool:
         return self.key.startswith("link")
 
-    @property
-    def pull(self) -> float:
-        return _LINK_PULL if self.is_link else _PULL
-
     def text(self, logarithm: float) -> str:
         return self.dimension.show(min(self.start * np.exp(logarithm), self.most)).replace(",", "")
 
@@ -85,8 +81,12 @@ class Calibration:
         start: Values | None = None,
         *,
         fits_links: bool = True,
+        pull: float = _PULL,
     ) -> Values:
-        """Return the parameters that the times depend on. `report` counts the rounds."""
+        """Return the parameters that the times depend on. `report` counts the rounds.
+
+        A stronger `pull` towards the start suits a fit that must hold for other runs too.
+        """
         from scipy.optimize import least_squares
 
         held, fixed = fixed or {}, (start or {}) | (fixed or {})
@@ -98,6 +98,9 @@ class Calibration:
         def values(x: Floats) -> Values:
             return fixed | {p.key: p.text(own) for p, own in zip(parameters, x, strict=True)}
 
+        def pulls() -> Floats:
+            return np.array([_LINK_PULL if p.is_link else pull for p in parameters])
+
         def points(x: Floats) -> list[Point]:
             if x.tobytes() not in latest:
                 latest[x.tobytes()] = self.predict(values(x))
@@ -105,7 +108,7 @@ class Calibration:
 
         def residuals(x: Floats) -> Floats:
             misses = np.log(_times_us(points(x)) / self._measured_us)
-            return np.append(self._weights * misses, [p.pull for p in parameters] * x)
+            return np.append(self._weights * misses, pulls() * x)
 
         def slopes(x: Floats) -> Floats:
             nonlocal rounds
@@ -116,9 +119,14 @@ class Calibration:
                 if any(moved):  # downwards, which no bound stops
                     lower = self.predict(values(x - _STEP * (np.arange(len(x)) == i)), moved)
                     matrix[moved, i] = np.log(_times_us(base)[moved] / _times_us(lower)) / _STEP
-            return np.vstack(
-                [self._weights[:, None] * matrix, np.diag([p.pull for p in parameters])]
-            )
+            return np.vstack([self._weights[:, None] * matrix, np.diag(pulls())])
+
+        def loss(squares: Floats) -> Floats:
+            """SciPy's soft_l1 for the times, and plain squares for the pulls."""
+            root = np.sqrt(1 + squares)
+            soft = [2 * (root - 1), 1 / root, -0.5 / root**3]
+            plain = [squares, np.ones_like(root), np.zeros_like(root)]
+            return np.where(np.arange(len(root)) < len(self._measured_us), soft, plain)
 
         matter = np.abs(slopes(np.zeros(len(parameters)))[: len(self._measured_us)]).max(axis=0)
         parameters = [p for p, slope in zip(parameters, matter, strict=True) if slope > 1e-4]
@@ -129,7 +137,7 @@ class Calibration:
             slopes,
             (-_REACH, highest),
             method="dogbox",
-            loss="soft_l1",
+            loss=loss,
             f_scale=_TYPICAL_ERROR,
             ftol=2e-3,
             max_nfev=_ROUNDS,

@@ -45,10 +45,11 @@ class Emitter:
         self._gpus = None if (target.gpus == range(len(target.gpus))).all() else Table(target.gpus)
         protocol = work.library.protocols[work.protocol]
         self._step_ps = protocol.step_ps if role.step_ps is None else role.step_ps
-        self._bytes_per_s = (role.bytes_per_s or protocol.bytes_per_s * role.share or inf) * role.width
+        self._bytes_per_s = (
+            role.bytes_per_s or protocol.bytes_per_s * role.share or inf
+        ) * role.width
         threads = work.comm.family.threads[PROTOCOLS.index(work.protocol)] * role.share * role.width
         self._round_bytes = round(threads * _THREAD_BYTES.get(work.protocol, 0))
-        self._window = STEPS // 2 if role.slices > 1 else STEPS  # in slices
 
     def loop(self, count: Value) -> AbstractContextManager[Value]:
         return self._program.loop(count)
@@ -90,11 +91,10 @@ class Emitter:
         accesses: int,
     ) -> None:
         program, is_simple = self._program, self._work.protocol == "Simple"
-        needs_credits = self._role.steps * self._role.slices > self._window
         for connection in receives:
             program.wait(self._flag(connection), 0, take=self._stripes(connection))
-        for connection in sends if needs_credits else ():
-            program.wait(self._flag(connection) + 1, -self._window, take=1)
+        for connection in filter(self._needs_credits, sends):
+            program.wait(self._flag(connection) + 1, -self._window(connection), take=1)
 
         # Stores stream out while the channel works. Simple's flag follows a fence. LL's ride with
         # the data, so the next GPU starts on what the threads have passed on in their first round.
@@ -117,7 +117,19 @@ class Emitter:
                 self._put(connection, wire)
             else:
                 self._post(connection, wire)
-        for connection in receives if needs_credits else ():
+        if sends or not self._role.ends_by_receiving:
+            self._return_credits(receives)
+
+    def _window(self, connection: Connection) -> int:
+        """In slices. Between proxies there is a buffer at each end."""
+        return STEPS // self._role.slices * (2 if connection.via == Via.PROXY else 1)
+
+    def _needs_credits(self, connection: Connection) -> bool:
+        return self._role.steps * self._role.slices > self._window(connection)
+
+    def _return_credits(self, receives: Sequence[Connection]) -> None:
+        program = self._program
+        for connection in filter(self._needs_credits, receives):
             if connection.meeting:  # its own GPU is the one that waits for room
                 program.signal(GPU, self._flag(connection) + 1, add=True)
                 continue

@@ -34,8 +34,9 @@ def nvls_roles(work: Work, *, by_tree: bool = False) -> Iterator[Role]:
     chunk = _chunk_bytes(work, channels, by_tree)
     loops = max(1, ceil_div(size, channels * chunk))
     kinds = 2 if by_tree else 1
-    lanes = work.lanes(size, channels, kinds, 4 * loops)
-    chunks = work.chunks_to_merge(loops, 2 + 2 * log2(comm.nodes), 4 * kinds * loops)
+    depth = 2 + 2 * log2(comm.nodes)
+    lanes = work.lanes(size, channels, kinds, 4 * loops, depth / loops)
+    chunks = work.chunks_to_merge(loops, depth, 4 * kinds * loops)
 
     # Requests and replies take a share of the link, which paces the GPU that feeds the switch.
     load = 1 + (work.op == "all_reduce") / each

@@ -59,6 +59,7 @@ def ring_roles(work: Work) -> Iterator[Role]:
             steps=(loops + 1) * hops if loops > 1 else 2 * hops,
             chunks=chunks,
             slices=slices,
+            ends_by_receiving=not is_chain and lanes.size.max() <= pieces * ring.chunk,
             pace=pace,
         )
 

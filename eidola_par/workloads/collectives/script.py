@@ -82,6 +82,7 @@ class Role:
     steps: int  # at least as many as any of its connections carries
     chunks: int = 1  # that each step stands for, in a row
     slices: int = 1  # of each step
+    ends_by_receiving: bool = False  # only its last step sends nothing, so that needs no credit
     step_ps: int | None = None  # in place of the protocol's
     bytes_per_s: float | None = None  # likewise
     pace: float = inf  # the most bytes a second of each channel, in steps that send

@@ -19,8 +19,8 @@ def tree_roles(work: Work, *, by_sharp: bool = False) -> Iterator[Role]:
     chunk = _chunk_bytes(work, channels)
     loops = max(1, ceil_div(work.size_bytes, channels * chunk))
     kinds = comm.routes * (1 if by_sharp or comm.nodes == 1 else 2)  # each route has both trees
-    lanes = work.lanes(work.size_bytes, channels, kinds, 2 * loops)
     depth = 2 * (comm.sizes.max() + log2(comm.nodes))
+    lanes = work.lanes(work.size_bytes, channels, kinds, 2 * loops, comm.routes * depth / loops)
     chunks = work.chunks_to_merge(loops, depth, 2 * kinds * loops)
 
     chains = np.array([comm.chains(route) for route in range(comm.routes)])

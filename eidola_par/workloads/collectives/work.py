@@ -1,6 +1,7 @@
 """One call by one group: its buffer, and how that is shared out among channels."""
 
 from dataclasses import dataclass
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ ALIGNMENT = 16
 _CELL_BYTES = 2**15  # of traffic: the least that is worth a channel
 _CHEAP_SLICES = 40_000  # a run with no more than this is not worth merging
 _LEAST_LANES = 4  # LL's flags ride on its data, so channels that share a link must take turns
+_FILL_ERROR = 0.015
 _LEAST_STEPS = 200  # for each step of a pipeline's fill that merging may lengthen
 
 
@@ -75,15 +77,17 @@ class Work:
     def is_costly(self, slices: int) -> bool:
         return self.may_merge and slices * self.comm.size > _CHEAP_SLICES
 
-    def lanes(self, size: int, channels: int, routes: int, slices: int) -> Lanes:
+    def lanes(self, size: int, channels: int, routes: int, slices: int, fill: float = 0) -> Lanes:
         """Share bytes out. In a costly run, channels on one route become one lane.
 
-        `slices` is about how many each channel moves.
+        `slices` is about how many each channel moves. Wider slices fill a pipeline more slowly:
+        with one lane, that would be the share `fill` of the whole time.
         """
         count = channels
         if self.is_costly(channels * slices):
             least = routes if self.protocol == "Simple" else round_up(_LEAST_LANES, routes)
-            count = min(channels, least)
+            enough = ceil(fill / (_FILL_ERROR + fill / channels))
+            count = min(channels, max(least, round_up(enough, routes)))
         widths = np.bincount(np.arange(channels) % count)
         cells = ceil_div(size, ALIGNMENT)
         ends = np.minimum(size, ALIGNMENT * -(-cells * np.cumsum(widths) // channels))

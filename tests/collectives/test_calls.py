@@ -1,0 +1,138 @@
+"""The times of collective calls: alone, in groups, side by side, merged and on detailed GPUs."""
+
+import json
+
+import pytest
+from harness import eidola, scenario
+from yaml import safe_dump
+
+import eidola_par
+
+MIB, US = 2**20, 10**6
+FREE = {"step": "0 us", "rate": "1 PB/s"}
+
+
+def on(preset, nodes=1, burst="auto", machine=None, **workload):
+    return {
+        "version": 1,
+        "machine": {"topology": preset, "nodes": nodes} | (machine or {}),
+        "workload": {"kind": "collective"} | workload,
+        "simulation": {"burst": burst},
+    }
+
+
+def on_mesh(gpus=4, nccl=None, **workload):
+    """Links of 1 us and 20 ps a byte, and a library that costs only what `nccl` says."""
+    host = dict.fromkeys(("call", "peer", "channel"), "0 us")
+    free = {"launch": "0 us", "host": host, "ll": FREE, "simple": FREE}
+    machine = {"link": {"header": "0 B"}, "nccl": free | (nccl or {})}
+    return scenario({"kind": "collective"} | workload, "full-mesh", gpus, **machine)
+
+
+def time_ps(source):
+    return eidola_par.run(source).time_ps
+
+
+RING = {"op": "all_reduce", "algorithm": "Ring", "channels": 1}
+
+
+@pytest.mark.parametrize("gpus", [2, 3, 7])
+def test_a_small_ring_takes_its_launch_and_its_hops(gpus):
+    nccl = {"launch": "5 us", "ll": FREE | {"step": "1 us"}}
+    source = on_mesh(gpus, nccl, **RING, protocol="LL", size=f"{16 * gpus} B")
+    hops = 2 * (gpus - 1)
+    assert time_ps(source) == pytest.approx(6 * US + hops * (2 * US + 32 * 20), abs=100)
+
+
+@pytest.mark.parametrize(("op", "laps"), [("all_reduce", 2), ("all_gather", 1)])
+def test_a_large_ring_runs_at_its_links_rate(op, laps):
+    source = on_mesh(**RING | {"op": op}, protocol="Simple", size="1 GiB")
+    assert time_ps(source) == pytest.approx(laps * 3 / 4 * 2**30 * 20, rel=0.01)
+
+
+def test_a_channel_goes_no_faster_than_its_own_rate():
+    nccl = {"simple": FREE | {"rate": "10 GB/s"}}
+    source = on_mesh(2, nccl, op="broadcast", channels=1, protocol="Simple", size="1 GiB")
+    assert time_ps(source) == pytest.approx(2**30 * 100, rel=0.005)
+
+
+def test_a_channel_moves_one_window_in_a_round_trip():
+    source = on_mesh(2, op="broadcast", channels=1, protocol="Simple", size="1 GiB")
+    source["machine"]["link"]["latency"] = "1 ms"
+    assert time_ps(source) == pytest.approx(2**30 / (4 * MIB) * 2000 * US, rel=0.01)
+
+
+def test_one_process_queues_the_call_for_each_gpu_in_turn():
+    nccl = {"host": {"call": "10 us", "channel": "1 us", "one_process": True}}
+    assert time_ps(on_mesh(4, nccl, **RING, size="64 B")) == 4 * 11 * US
+
+
+def test_groups_on_their_own_links_do_not_meet():
+    call = RING | {"protocol": "Simple", "size": "8 MiB"}
+    results = eidola_par.run(on_mesh(8, **call, group_size=4, group_stride=2))
+    assert results.time_ps == time_ps(on_mesh(4, **call))
+    assert results.table("collectives")["first_gpu"].tolist() == [0, 1]
+    assert not results.traffic_matrix()[::2, 1::2].any()
+
+
+def test_calls_on_a_stream_take_turns_and_streams_overlap():
+    call = RING | {"protocol": "LL", "size": "64 B", "compute": "100 us"}
+    alone = time_ps(on_mesh(**call))
+    assert time_ps(on_mesh(calls=[call] * 3)) == pytest.approx(3 * alone, rel=0.001)
+    assert time_ps(on_mesh(calls=[call, call | {"stream": 1}])) == pytest.approx(alone, rel=0.001)
+
+
+def test_streams_share_the_links():
+    call = RING | {"protocol": "Simple", "size": "256 MiB"}
+    both = time_ps(on_mesh(calls=[call, call | {"stream": 1}]))
+    assert both == pytest.approx(2 * 1.5 * 256 * MIB * 20, rel=0.01)
+
+
+def test_detailed_channels_take_compute_units_and_poll():
+    call = {"op": "all_reduce", "algorithm": "Ring", "channels": 24, "size": "16 MiB"}
+    results = eidola_par.run(on("dgx-h100", **call, detailed=[0, 3]))
+    groups = results.table("workgroups")
+    assert groups["gpu"].tolist() == [0] * 24 + [3] * 24
+    assert len(set(groups["compute_unit"][:24])) == 24
+    assert groups["flag_reads"].min() > 0
+    assert results.time_ps == pytest.approx(time_ps(on("dgx-h100", **call)), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("preset", "nodes", "op", "algorithm", "size"),
+    [
+        ("dgx-h100", 1, "all_reduce", "Ring", "4 GiB"),
+        ("dgx-h100", 1, "all_reduce", "NVLS", "4 GiB"),
+        ("dgx-h100", 1, "all_to_all", None, "4 GiB"),
+        ("dgx-h100", 4, "all_gather", "Ring", "2 GiB"),
+        ("dgx-h100", 4, "all_reduce", "NVLSTree", "1 GiB"),
+        ("dgx-h100", 4, "all_to_all", None, "256 MiB"),
+        ("dgx-a100", 1, "all_reduce", "Tree", "4 GiB"),
+        ("alps", 8, "all_reduce", "Ring", "1 GiB"),
+        ("dgx-a100", 2, "broadcast", "Ring", "4 GiB"),
+    ],
+)
+def test_merging_saves_events_and_keeps_the_time(preset, nodes, op, algorithm, size):
+    call = {"op": op, "algorithm": algorithm, "size": size, "protocol": "Simple"}
+    merged, whole = (eidola_par.run(on(preset, nodes, b, **call)) for b in ("auto", "1 GiB"))
+    assert merged.time_ps == pytest.approx(whole.time_ps, rel=0.02)
+    assert merged.payload_bytes == whole.payload_bytes
+    assert merged.events < whole.events
+
+
+@pytest.mark.parametrize("buffer", [None, "512 KiB"])
+def test_any_number_of_ranks_gives_one_answer(tmp_path, buffer):
+    small = {"size": "3 MiB", "op": "all_reduce"}
+    calls = [
+        *(small | {"algorithm": name} for name in ("Ring", "Tree", "NVLSTree", "NVLS")),
+        small | {"op": "all_gather", "algorithm": "PAT", "stream": 1},
+        small | {"op": "all_to_all", "stream": 2},
+        small | {"op": "reduce_scatter", "group_size": 8, "algorithm": "NVLS", "stream": 3},
+    ]
+    machine = {"buffer": buffer, "switch": {"sharp": True}}
+    path = tmp_path / "calls.yaml"
+    path.write_text(safe_dump(on("dgx-h100", 3, machine=machine, calls=calls)))
+    runs = [eidola("run", path, "--json", ranks=ranks, cwd=tmp_path) for ranks in (1, 2, 5)]
+    assert [run.stderr for run in runs if run.returncode] == []
+    answers = [json.loads(run.stdout) for run in runs]
+    assert len({(answer["digest"], answer["time_ps"]) for answer in answers}) == 1
