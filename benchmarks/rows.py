@@ -162,4 +162,5 @@ def _collective_rows(gpus: int, yardstick: Peer) -> list[Row]:
 
 
 def _per_cent_apart(first: Measurement, second: Measurement) -> float:
-    return 100 * abs(first.runs[0].answer["time_ps"] / second.runs[0].answer["time_ps"] - 1)
+    times = [int(each.runs[0].answer["time_ps"]) for each in (first, second)]
+    return 100 * abs(times[0] / times[1] - 1)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import geometric_mean
+from typing import Any
 
 import yaml
 
@@ -106,7 +107,7 @@ def _typical(fits: Sequence[Values]) -> Values:
 
 
 def _write(path: Path, gpu: _Gpu, values: Values, basis: str) -> None:
-    tree: dict = {"family": gpu.family}
+    tree: dict[str, Any] = {"family": gpu.family}
     for key, value in values.items():
         *sections, last = key.split(".")[1:]
         (tree.setdefault(sections[0], {}) if sections else tree)[last] = value

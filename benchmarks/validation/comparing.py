@@ -1,0 +1,55 @@
+"""Simulated times beside measured ones, and the targets for their errors."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from statistics import median
+from typing import NamedTuple
+
+from benchmarks.validation.sweeps import Sweep
+from eidola_par.studies.calibration import LARGE_BYTES, Calibration
+from eidola_par.studies.size_sweep import Point
+from eidola_par.team import Team
+
+TARGETS = {False: 0.15, True: 0.05}  # by whether the size is large
+
+
+class Comparison(NamedTuple):
+    sweep: Sweep
+    point: Point
+    measured_us: float
+
+    @property
+    def simulated_us(self) -> float:
+        return self.point.time_ps / 1e6
+
+    @property
+    def error(self) -> float:
+        return self.simulated_us / self.measured_us - 1
+
+    @property
+    def is_large(self) -> bool:
+        return self.point.size_bytes >= LARGE_BYTES
+
+    @property
+    def scale(self) -> str:
+        return "One node" if self.sweep.nodes == 1 else "Several nodes"
+
+
+def compare(sweep: Sweep) -> list[Comparison]:
+    print(sweep.name, file=sys.stderr)
+    points = Calibration(sweep.preset, [sweep.measured], Team()).predict({})
+    return [Comparison(sweep, *pair) for pair in zip(points, sweep.measured.times_us, strict=True)]
+
+
+def median_error(comparisons: Iterable[Comparison]) -> float:
+    return median(abs(comparison.error) for comparison in comparisons)
+
+
+def misses(comparisons: Sequence[Comparison]) -> list[str]:
+    own = [c for c in comparisons if c.sweep.is_preset]
+    missed = []
+    for scale, is_large in sorted({(c.scale, c.is_large) for c in own}):
+        error = median_error(c for c in own if (c.scale, c.is_large) == (scale, is_large))
+        if error > TARGETS[is_large]:
+            missed.append(f"{scale}, {'large' if is_large else 'small'} sizes: {error:.1%}")
+    return missed
