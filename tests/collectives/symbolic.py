@@ -4,7 +4,6 @@ Each byte of a buffer is a random 64-bit number, and sums wrap round. So a resul
 it holds each GPU's byte exactly once, from the right place.
 """
 
-import operator
 from collections import defaultdict, deque
 from contextlib import contextmanager
 
@@ -20,14 +19,14 @@ from eidola_par.workloads.collectives.work import STEPS
 from eidola_par.workloads.expression import Expression
 from eidola_par.workloads.workload import Setting
 
-ARITHMETIC = {
-    Operator.ADD: operator.add,
-    Operator.SUBTRACT: operator.sub,
-    Operator.MULTIPLY: operator.mul,
-    Operator.DIVIDE: operator.floordiv,
-    Operator.MODULO: operator.mod,
-    Operator.MINIMUM: min,
-    Operator.MAXIMUM: max,
+PYTHON = {
+    Operator.ADD: "({} + {})",
+    Operator.SUBTRACT: "({} - {})",
+    Operator.MULTIPLY: "({} * {})",
+    Operator.DIVIDE: "({} // {})",
+    Operator.MODULO: "({} % {})",
+    Operator.MINIMUM: "min({}, {})",
+    Operator.MAXIMUM: "max({}, {})",
 }
 
 
@@ -140,6 +139,7 @@ class Run:
         self.queues = defaultdict(Queue)  # by the member that it enters, and its slot
         self.offers = defaultdict(dict)  # by meeting and member: the next member, and a queue
         self.users = {}  # by direction, member and slot
+        self.functions = {}  # by the id of an expression
         self.moves = 0
 
     def finish(self):
@@ -258,12 +258,27 @@ class Channel:
     def _value(self, value):
         if type(value) is not Expression:
             return int(value)
-        if function := ARITHMETIC.get(value.operator):
-            return function(self._value(value.left), self._value(value.right))
+        known = self._run.functions
+        if id(value) not in known:
+            known[id(value)] = value, compiled(value)  # holding it keeps its id from reuse
+        return known[id(value)][1](self._row, self._turns, self._kept)
+
+
+def compiled(expression):
+    """As a Python function, which is several times faster than walking the tree."""
+    tables = {}
+
+    def source(value):
+        if type(value) is not Expression:
+            return str(int(value))
+        if value.operator in PYTHON:
+            return PYTHON[value.operator].format(source(value.left), source(value.right))
         if value.operator == Operator.LOOKUP:
-            index = self._value(value.left)
-            assert index >= 0
-            return int(value.table[index])
+            name = f"table{len(tables)}"
+            tables[name] = dict(enumerate(map(int, value.table)))  # a list would take -1
+            return f"{name}[{source(value.left)}]"
         if value.operator == Operator.COUNTER:
-            return self._turns[value.left]
-        return {Operator.INDEX: self._row, Operator.REGISTER: self._kept}[value.operator]
+            return f"turns[{value.left}]"
+        return {Operator.INDEX: "row", Operator.REGISTER: "kept"}[value.operator]
+
+    return eval(f"lambda row, turns, kept: {source(expression)}", tables)

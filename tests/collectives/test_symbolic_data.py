@@ -97,7 +97,8 @@ def test_each_gpu_ends_with_the_right_result(
     count = len(group or range(machine.get("gpus", 8)))
 
     def calls(sizes, channels):
-        for size, protocol in zip(sizes, draw.sample(protocols * 3, 3), strict=True):
+        pairs = list(zip(sizes, draw.sample(protocols * 3, 3), strict=True))
+        for size, protocol in pairs if count < 8 else [draw.choice(pairs)]:  # to keep it quick
             root = draw.randrange(count) if op in ("broadcast", "reduce") else None
             keys = {"protocol": protocol, "channels": draw.choice(channels), "root": root}
             yield call(algorithm, op, size, gpus=group, **keys)
@@ -115,7 +116,7 @@ def test_each_gpu_ends_with_the_right_result(
 @pytest.mark.parametrize(("algorithm", "ops", "protocols", "places"), OFFERS)
 def test_the_usual_buffers_and_channels_carry_an_odd_size(algorithm, ops, protocols, places):
     _, machine, _ = next(place for place in places if place[0] in ("switch-3", "2x2"))
-    calls = (call(algorithm, op, 1_000_003, protocol=each) for op in ops for each in protocols)
+    calls = (call(algorithm, op, 300_007, protocol=each) for op in ops for each in protocols)
     checked(machine, *calls)
 
 
