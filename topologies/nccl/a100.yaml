@@ -1,7 +1,11 @@
+# What NCCL costs on the A100. The keys are those of machine.nccl, in docs/collectives.md.
+# Written by python -m benchmarks.validation --fit, from sweeps in
+# NVIDIA/deepops
+# microsoft/superbenchmark.
 family: ampere
-launch: 5 us
-ll: {step: 0.3 us, rate: 8.4 GB/s}
-ll128: {step: 1 us, rate: 21 GB/s}
-simple: {step: 2.5 us, rate: 31.5 GB/s}
-proxy: {post: 0.5 us, latency: 2.5 us, flush: 3 us, ll_rate: 5 GB/s}
-host: {call: 4 us, channel: 0.2 us, peer: 0.8 us}
+launch: 5.522 us
+host: {call: 4.128 us, channel: 225.3 ns, peer: 861.9 ns}
+proxy: {post: 467.9 ns, latency: 2.031 us, flush: 7.098 us, ll_rate: 3.338 GB/s}
+ll: {step: 147.1 ns, rate: 8.106 GB/s}
+ll128: {step: 3.126 us, rate: 7.984 GB/s}
+simple: {step: 2.279 us, rate: 54.85 GB/s}

@@ -1,6 +1,9 @@
+# What RCCL costs on the MI250X. The keys are those of machine.nccl, in docs/collectives.md.
+# Written by python -m benchmarks.validation --fit, from assumed figures alone.
 family: cdna2
-launch: 5 us
-ll: {step: 0.3 us, rate: 4.8 GB/s}
-ll128: {step: 1 us, rate: 12 GB/s, offered: false}
-simple: {step: 2.5 us, rate: 18 GB/s}
-proxy: {post: 0.5 us, latency: 2.5 us, flush: 3 us, ll_rate: 5 GB/s}
+launch: 6 us
+host: {call: 4 us, channel: 0 us, peer: 0 us}
+proxy: {post: 498.4 ns, latency: 3.568 us, flush: 7 us, ll_rate: 3.459 GB/s}
+ll: {step: 0.2 us, rate: 6 GB/s}
+ll128: {step: 1.5 us, rate: 10 GB/s, offered: false}
+simple: {step: 1.7 us, rate: 20 GB/s}
