@@ -71,7 +71,9 @@ def fit_logs(
             )
     fitted, kept = ([_half(run, first, overrides) for run in runs] for first in (0, 1))
     before = [Calibration(topology, [each], team).errors({}).tolist() for each in kept]
-    values = _Search(topology, fitted, runs, team, report).best()
+    found = _Search(topology, fitted, runs, team, report).best()
+    given = {key for key, _ in overrides}
+    values = {key: value for key, value in found.items() if f"machine.{key}" not in given}
     after = [Calibration(topology, [each], team).errors(values).tolist() for each in kept]
     sizes = [each.sizes_bytes for each in kept]
     return LogFit(values, list(map(Check, runs, sizes, before, after)))
