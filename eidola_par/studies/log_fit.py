@@ -1,14 +1,14 @@
 """Calibration to logs: where a fit starts, which settings it tries, and which sizes check it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import NamedTuple
 
 import numpy as np
 
 from eidola_par.errors import InputError
-from eidola_par.scenario.load import Override
+from eidola_par.scenario.load import Override, Scenario
 from eidola_par.scenario.units import SHARE, TIME, WHOLE
 from eidola_par.studies.calibration import Calibration, Floats, Measured, Values
 from eidola_par.studies.logged_runs import LoggedRun
@@ -21,8 +21,10 @@ MOST_SIZES = 24  # of a run, to fit and again to check; a finer sweep is thinned
 _CLOSE = 0.04  # a misfit that other settings would not be worth their time to lower
 _GAIN = 0.85  # they must cut the misfit to this share, or they may only be fitting noise
 _OUTLIER = 0.25  # a larger error counts as this
-_FAR = 0.15  # an error at the largest size that puts a link's own figure in doubt
-_SMALL_BYTES = 2**16
+_FLAT = 0.15  # the most that times on a floor differ by
+_LINK_ROUNDS = 8
+_FAR = 0.06  # an error at the largest size that puts a link's own figure in doubt
+_SMALL_BYTES, _LARGE_BYTES = 2**16, 2**26
 
 
 class Check(NamedTuple):
@@ -127,6 +129,9 @@ class _Search:
         errors: Floats = self._calibration.errors(values)
         return values, float(np.minimum(np.abs(np.log1p(errors)), _OUTLIER).mean())
 
+    def _scenario(self, measured: Measured) -> Scenario:
+        return collective_scenario(self._topology, measured.op, measured.overrides)
+
     def _times(self, values: Values) -> list[int]:
         return [point.time_ps for point in self._calibration.predict(values)]
 
@@ -143,40 +148,35 @@ class _Search:
             times = [
                 t for s, t in zip(each.sizes_bytes, each.times_us, strict=True) if s <= _SMALL_BYTES
             ]
-            is_flat = len(times) > 2 and abs(median(times[-3:]) / median(times[:3]) - 1) < _FAR
-            is_serial = run.nodes == 1 and run.site.get("nccl.host.one_process") == "true"
+            is_flat = len(times) > 2 and abs(median(times[-3:]) / median(times[:3]) - 1) < _FLAT
+            is_serial = run.nodes == 1 and self._scenario(each).machine.library.one_process
             if is_flat:
                 calls_us.append(median(times) / (run.gpus_per_node if is_serial else 1))
         if calls_us:
             yield {"nccl.host.call": _plain(TIME.show(min(calls_us) * 1e6))}
 
     def _link_starts(self, start: Values) -> Values:
-        """Blame a large miss at the largest size on one link: the network, if it is crossed."""
+        """Blame a miss at the largest size on one link: the network, if it is crossed."""
         values: Values = {}
+        pairs = list(zip(self._measured, self._runs, strict=True))
         for crosses in (False, True):
-            own = [
-                m
-                for m, r in zip(self._measured, self._runs, strict=True)
-                if (r.nodes > 1) == crosses
-            ]
-            if not own:
+            own = [each for each, run in pairs if (run.nodes > 1) == crosses]
+            each = max(own, key=lambda measured: measured.sizes_bytes[-1], default=None)
+            if each is None or each.sizes_bytes[-1] < _LARGE_BYTES:
                 continue
-            each = max(own, key=lambda measured: measured.sizes_bytes[-1])
+            last = replace(each, sizes_bytes=each.sizes_bytes[-1:], times_us=each.times_us[-1:])
+            largest = Calibration(self._topology, [last], self._team)
             key, share = self._main_link(each, crosses)
-            largest = Calibration(self._topology, [each], self._team)
-            is_last = [size == each.sizes_bytes[-1] for size in each.sizes_bytes]
-            for _ in range(3 if each.sizes_bytes[-1] >= 2**26 else 0):
-                ratio = (
-                    largest.predict(start | values, is_last)[0].time_ps / 1e6 / each.times_us[-1]
-                )
-                if abs(ratio - 1) < _FAR:
+            for _ in range(_LINK_ROUNDS):
+                error = float(largest.errors(start | values)[0])
+                if abs(error) < (_FAR / 4 if key in values else _FAR):
                     break
-                share = min(WHOLE, max(WHOLE // 100, round(share * ratio)))
+                share = min(WHOLE, max(WHOLE // 100, round(share * (1 + error))))
                 values[key] = SHARE.show(share)
         return values
 
     def _main_link(self, measured: Measured, crosses: bool) -> tuple[str, int]:
-        scenario = collective_scenario(self._topology, measured.op, measured.overrides)
+        scenario = self._scenario(measured)
         machine = scenario.machine
         if "links" not in scenario.resolved["machine"]:
             return "link.efficiency", round(machine.links["link"].efficiency * WHOLE)

@@ -53,7 +53,8 @@ class LoggedRun:
 
 def read_runs(paths: Sequence[Path], wanted: Wanted, note: Note) -> list[LoggedRun]:
     """Return at least one run. `note` hears of what was inferred or left out."""
-    runs, refusals = [], []
+    runs: list[LoggedRun] = []
+    refusals: list[InputError] = []
     for test in (test for path in paths for test in read_log(path)):
 
         def tell(text: str, line: int = 0, test: LoggedTest = test) -> None:
