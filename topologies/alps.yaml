@@ -33,3 +33,4 @@ routing: static  # Slingshot is adaptive, which costs more to simulate
 switch: {mode: cut-through}
 nccl:
   ll128: {offered: false}  # the site's default, in the CSCS documentation
+  min_channels: 16  # its trees' times bend at 8 MiB, where 16 channels have a full chunk each

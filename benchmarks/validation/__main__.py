@@ -20,7 +20,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.validation", description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of sweeps.csv and points.csv")
-    parser.add_argument("--fit", action="store_true", help="first rewrite topologies/nccl/")
+    parser.add_argument("--fit", action="store_true", help="first fit the files in topologies/")
     parser.add_argument("-o", "--output", type=Path, default=DOCS, help="a folder; docs by default")
     options = parser.parse_args()
     try:

@@ -1,7 +1,9 @@
-"""Fits topologies/nccl/ to the sweeps, as eidola calibrate fits a machine to logs."""
+"""Fits the presets to the sweeps, as eidola calibrate fits a machine to logs."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -13,7 +15,7 @@ from eidola_par.scenario.units import RATE, TIME
 from eidola_par.studies.calibration import Calibration, Measured, Values
 from eidola_par.team import Team
 
-FOLDER = Path(__file__).parents[2] / "topologies" / "nccl"
+FOLDER = Path(__file__).parents[2] / "topologies"
 
 _HEADER = """\
 # What {library} costs on the {gpu}. The keys are those of machine.nccl, in docs/collectives.md.
@@ -22,6 +24,7 @@ _HEADER = """\
 _LARGEST_BYTES = 2**32  # beyond which times only double
 _PULL = 0.15  # a factor of 1.5 from the start weighs as much as one time that is 6% off
 _SMALL_BYTES = 2**16
+_EFFICIENCY = "links.network.efficiency"
 # Only small sizes on several nodes tell these apart from the costs of Simple.
 _NETWORK = {"nccl.proxy.latency": TIME, "nccl.proxy.ll_rate": RATE, "nccl.proxy.post": TIME}
 
@@ -43,16 +46,21 @@ class _Gpu:
         values = {
             "launch": "6 us",
             "host.call": "4 us",
-            "host.channel": "0.2 us" if self.family in ("volta", "ampere") else "0 us",
-            "host.peer": "0.8 us" if self.family in ("volta", "ampere") else "0 us",
+            "host.channel": "0 us",
+            "host.peer": "0 us",
+            "host.exposed": "0%",
+            "ll128.tree_step": "0.7 us",
             "proxy.post": "0.5 us",
             "proxy.latency": "4 us",
             "proxy.flush": "7 us",
             "proxy.ll_rate": "5 GB/s",
+            "proxy.send_rate": "20 GB/s",
         }
         for name, step, share in (("ll", 0.2, 0.3), ("ll128", 1.5, 0.5), ("simple", 1.7, 1)):
             values[f"{name}.step"] = f"{step} us"
             values[f"{name}.rate"] = f"{share * self.channel_gb_s:g} GB/s"
+        if self.family in ("volta", "ampere"):  # only their sweeps show the host's costs
+            values |= {"host.channel": "0.2 us", "host.peer": "0.8 us", "host.exposed": "40%"}
         if self.family in ("hopper", "blackwell"):
             values |= {"nvls.step": "5 us", "nvls.efficiency": "85%"}
         return {f"nccl.{key}": value for key, value in (values | dict(self.settings)).items()}
@@ -77,18 +85,28 @@ def fit_presets(sweeps: Sequence[Sweep], folder: Path = FOLDER) -> None:
     for name, gpu in _GPUS.items():
         own = [sweep for sweep in sweeps if sweep.preset == gpu.preset and sweep.is_fitted]
         values = gpu.start() | fits.get(gpu.kin, {})
-        shows_network = any(s.nodes > 1 and s.measured.sizes_bytes[0] < _SMALL_BYTES for s in own)
+        shows_network = any(s.has_network and s.measured.sizes_bytes[0] < _SMALL_BYTES for s in own)
         borrowed = {} if shows_network else _typical(networks)
         values |= borrowed
         if own:
+            has_network = any(s.has_network for s in own)
+            start = values | ({_EFFICIENCY: "96%"} if has_network else {})
             calibration = Calibration(gpu.preset, [_thinned(s) for s in own], Team())
-            values = calibration.fit(borrowed, start=values, fits_links=False, pull=_PULL)
+            values = calibration.fit(
+                borrowed, start=start, moves=partial(_moves, start), pull=_PULL
+            )
+            if efficiency := values.pop(_EFFICIENCY, None):
+                _write_efficiency(folder / f"{gpu.preset}.yaml", efficiency)
         fits[name] = values
         networks += [values] * shows_network
         sources = sorted({sweep.source for sweep in own})
         basis = "sweeps in\n# " + "\n# ".join(sources) if own else "assumed figures alone"
-        _write(folder / f"{name}.yaml", gpu, values, basis)
+        _write(folder / "nccl" / f"{name}.yaml", gpu, values, basis)
         print(f"{name}: {len(own)} sweeps", flush=True)
+
+
+def _moves(start: Values, key: str) -> bool:
+    return key in start
 
 
 def _thinned(sweep: Sweep) -> Measured:
@@ -116,3 +134,9 @@ def _write(path: Path, gpu: _Gpu, values: Values, basis: str) -> None:
     library = "RCCL" if gpu.is_amd else "NCCL"
     header = _HEADER.format(library=library, gpu=path.stem.upper(), basis=basis)
     path.write_text(header + yaml.safe_dump(tree, default_flow_style=None, sort_keys=False))
+
+
+def _write_efficiency(preset: Path, efficiency: str) -> None:
+    line = f"efficiency: {efficiency.replace(' ', '')}  # fitted, as the files in nccl/ are"
+    network = r"(\n  network:\n(?:    .*\n)*?    )efficiency: .*"
+    preset.write_text(re.sub(network, rf"\g<1>{line}", preset.read_text(), count=1))

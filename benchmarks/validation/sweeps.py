@@ -26,6 +26,7 @@ class Sweep:
     is_preset: bool  # or only the GPUs and the number and speed of the NICs are
     nodes: int
     gpus_per_node: int
+    has_network: bool
     source: str  # a GitHub repository
     measured: Measured
 
@@ -58,6 +59,7 @@ def _sweep(row: dict[str, str], points: list[tuple[int, float]]) -> Sweep:
         is_preset=is_preset,
         nodes=int(row["nodes"]),
         gpus_per_node=int(row["gpus_per_node"]),
+        has_network=bool(row["nics_per_node"]),
         source=row["source"].partition("@")[0],
         measured=Measured(
             op=row["op"],

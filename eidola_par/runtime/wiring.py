@@ -96,6 +96,8 @@ def _routes(
     topology: Topology, components: Ints, ways: _Ways, planes: Collection[str], *, swerves: bool
 ) -> tuple[Ints, Ints]:
     """Also return, for each component, the first and the number of GPUs with their own routes."""
+    if "network" in planes:  # from the network's first switch on, its writes take PCIe's routes
+        planes = {*planes, "pcie"}
     rows, hosts = array("q"), np.zeros((len(components), 2), np.int64)
     switches, degrees = topology.network_switches(), topology.degrees()[components].tolist()
     for local, component in enumerate(components.tolist()):

@@ -8,7 +8,7 @@ from typing import Any
 from eidola_par import limits
 from eidola_par.scenario.document import Place
 from eidola_par.scenario.kernels import Polling, read_function, read_polling
-from eidola_par.scenario.library import PROTOCOLS
+from eidola_par.scenario.library import MAX_CHANNELS, PROTOCOLS
 from eidola_par.scenario.machine import MachineSpec
 from eidola_par.scenario.section import Section
 from eidola_par.scenario.units import PS_PER_S, SIZE, time_or_cycles
@@ -19,7 +19,6 @@ OPERATIONS = (
 )
 ALGORITHMS = ("Ring", "Tree", "NVLS", "NVLSTree", "PAT", "CollNetChain", "CollNetDirect")
 MAX_BYTES = 2**42
-MAX_CHANNELS = 128
 MAX_CALLS = 1024
 
 _CALL_KEYS = (

@@ -7,13 +7,17 @@ from eidola_par.scenario.shipped import read_shipped
 from eidola_par.scenario.units import PS_PER_S, RATE, SHARE, SIZE, TIME, WHOLE
 
 PROTOCOLS = ("LL", "LL128", "Simple")
+MAX_CHANNELS = 128
 FAMILIES = ("volta", "ampere", "hopper", "blackwell", "cdna2", "cdna3")
 
 # GPU models that share a file in topologies/nccl/ with another.
 _ALIKE = {"h200": "h100", "mi210": "mi250x"}
 _BUFFERS = {"LL": "512 KiB", "LL128": "4800 KiB", "Simple": "4 MiB"}
 _RCCL_BUFFERS = _BUFFERS | {"LL": "256 KiB", "LL128": "448 KiB"}
-_KEYS = ("family", "launch", "host", "ll", "ll128", "simple", "nvls", "proxy", "nic_latency")
+_KEYS = (
+    *("family", "min_channels", "nic_latency", "launch"),
+    *("host", "ll", "ll128", "simple", "nvls", "proxy"),
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -21,16 +25,19 @@ class ProtocolSpec:
     is_offered: bool  # to the tuner
     buffer_bytes: int  # of a connection
     step_ps: int  # a channel's time for each slice, however small
+    tree_step_ps: int  # likewise, in a tree
     bytes_per_s: int  # at which a channel passes data on
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class LibrarySpec:
     family: str
+    min_channels: int
     launch_ps: int
     call_ps: int  # the host's time to queue a call for one GPU
     peer_ps: int  # and more for each peer of a send or a receive
     channel_ps: int  # or for each channel of a collective
+    exposed: float  # the share of that time for which the kernel waits
     one_process: bool  # drives all GPUs, if they are in one node
     protocols: dict[str, ProtocolSpec]
     offers_nvls: bool
@@ -40,6 +47,7 @@ class LibrarySpec:
     proxy_latency_ps: int
     flush_ps: int  # more latency under Simple
     ll_bytes_per_s: int  # at which the proxy checks LL's flags
+    send_bytes_per_s: int  # of a channel, in a send that goes by the proxy
     nic_latency_ps: int  # as reported to the tuner
 
     @property
@@ -52,28 +60,36 @@ def read_library(machine: Section, gpu_model: str) -> LibrarySpec:
     section.fall_back_on(read_shipped(f"nccl/{_ALIKE.get(gpu_model, gpu_model)}"))
     family = section.choice("family", FAMILIES)
     buffers = _RCCL_BUFFERS if family.startswith("cdna") else _BUFFERS
-    host = section.section("host", ("call", "peer", "channel", "one_process"), required=False)
+    host = section.section(
+        "host", ("call", "peer", "channel", "exposed", "one_process"), required=False
+    )
     nvls = section.section("nvls", ("offered", "step", "efficiency"), required=False)
-    proxy = section.section("proxy", ("post", "latency", "flush", "ll_rate"))
+    proxy = section.section("proxy", ("post", "latency", "flush", "ll_rate", "send_rate"))
 
     def time(of: Section, key: str, default: str | None = None) -> int:
         return of.quantity(key, TIME, 0, PS_PER_S, default)
 
     def protocol(name: str) -> ProtocolSpec:
-        own = section.section(name.lower(), ("offered", "buffer", "step", "rate"))
+        tree_step = "tree_step" if name == "LL128" else "step"  # NCCL's own hops differ only there
+        own = section.section(
+            name.lower(), sorted({"offered", "buffer", "step", "rate", tree_step})
+        )
         return ProtocolSpec(
             is_offered=own.boolean("offered", default=True),
             buffer_bytes=own.quantity("buffer", SIZE, 2**10, 2**28, buffers[name]),
             step_ps=time(own, "step"),
+            tree_step_ps=time(own, tree_step),
             bytes_per_s=own.quantity("rate", RATE, 10**6, 10**18),
         )
 
     return LibrarySpec(
         family=family,
+        min_channels=section.integer("min_channels", 1, MAX_CHANNELS, default=1),
         launch_ps=time(section, "launch"),
         call_ps=time(host, "call", "0 us"),
         peer_ps=time(host, "peer", "0 us"),
         channel_ps=time(host, "channel", "0 us"),
+        exposed=host.quantity("exposed", SHARE, 0, WHOLE, "0%") / WHOLE,
         one_process=host.boolean("one_process", default=False),
         protocols={name: protocol(name) for name in PROTOCOLS},
         offers_nvls=nvls.boolean("offered", default=True),
@@ -83,5 +99,6 @@ def read_library(machine: Section, gpu_model: str) -> LibrarySpec:
         proxy_latency_ps=time(proxy, "latency"),
         flush_ps=time(proxy, "flush"),
         ll_bytes_per_s=proxy.quantity("ll_rate", RATE, 10**6, 10**18),
+        send_bytes_per_s=proxy.quantity("send_rate", RATE, 10**6, 10**18, "16 GB/s"),
         nic_latency_ps=time(section, "nic_latency", "0 us"),
     )

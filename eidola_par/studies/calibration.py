@@ -80,18 +80,17 @@ class Calibration:
         report: Callable[[int], None] = lambda _: None,
         start: Values | None = None,
         *,
-        fits_links: bool = True,
+        moves: Callable[[str], bool] = lambda _: True,
         pull: float = _PULL,
     ) -> Values:
         """Return the parameters that the times depend on. `report` counts the rounds.
 
-        A stronger `pull` towards the start suits a fit that must hold for other runs too.
+        `moves` selects among their keys. A stronger `pull` towards the start suits a fit that must hold for other runs too.
         """
         from scipy.optimize import least_squares
 
         held, fixed = fixed or {}, (start or {}) | (fixed or {})
-        parameters = [p for p in self._parameters(fixed) if p.key not in held]
-        parameters = [p for p in parameters if fits_links or not p.is_link]
+        parameters = [p for p in self._parameters(fixed) if p.key not in held and moves(p.key)]
         latest: dict[bytes, list[Point]] = {}
         rounds = 0
 
@@ -160,8 +159,11 @@ class Calibration:
                 for key in ("launch", "host.call", "host.channel", "proxy.post", "proxy.latency")
             ),
             ("nccl.host.peer", TIME, ("P2P",)),
+            ("nccl.host.exposed", SHARE, ()),
+            ("nccl.proxy.send_rate", RATE, ("P2P",)),
             *((f"nccl.{name.lower()}.step", TIME, (name,)) for name in ("LL", "LL128", "Simple")),
             *((f"nccl.{name.lower()}.rate", RATE, (name,)) for name in ("LL", "LL128", "Simple")),
+            ("nccl.ll128.tree_step", TIME, ("LL128",)),
             ("nccl.nvls.step", TIME, nvls),
             ("nccl.nvls.efficiency", SHARE, nvls),
             ("nccl.proxy.flush", TIME, ("Simple",)),

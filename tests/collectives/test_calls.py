@@ -67,6 +67,20 @@ def test_one_process_queues_the_call_for_each_gpu_in_turn():
     assert time_ps(on_mesh(4, nccl, **RING, size="64 B")) == 4 * 11 * US
 
 
+def test_the_kernel_waits_for_the_exposed_share_of_the_hosts_time():
+    call = RING | {"size": "1 MiB"}
+    host = {"call": "10 us", "channel": "0 us", "exposed": "30%"}
+    assert time_ps(on_mesh(4, {"host": host}, **call)) == time_ps(on_mesh(4, **call)) + 3 * US
+
+
+def test_a_send_to_another_node_goes_at_the_rate_of_two_channels():
+    nccl = {"simple": FREE, "proxy": {"send_rate": "1 GB/s"}}
+    source = on(
+        "dgx-h100", 2, machine={"gpus_per_node": 1, "nccl": nccl}, op="send_recv", size="1 GiB"
+    )
+    assert time_ps(source) == pytest.approx(2**30 * 500, rel=0.01)
+
+
 def test_groups_on_their_own_links_do_not_meet():
     call = RING | {"protocol": "Simple", "size": "8 MiB"}
     results = eidola_par.run(on_mesh(8, **call, group_size=4, group_stride=2))

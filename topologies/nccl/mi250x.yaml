@@ -5,5 +5,5 @@ launch: 6 us
 host: {call: 4 us, channel: 0 us, peer: 0 us}
 proxy: {post: 498.4 ns, latency: 3.568 us, flush: 7 us, ll_rate: 3.459 GB/s}
 ll: {step: 0.2 us, rate: 6 GB/s}
-ll128: {step: 1.5 us, rate: 10 GB/s, offered: false}
+ll128: {tree_step: 0.7 us, step: 1.5 us, rate: 10 GB/s, offered: false}
 simple: {step: 1.7 us, rate: 20 GB/s}

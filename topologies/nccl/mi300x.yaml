@@ -6,5 +6,5 @@ launch: 5.243 us
 host: {call: 4 us, channel: 0 us, peer: 0 us}
 proxy: {post: 498.4 ns, latency: 3.568 us, flush: 7 us, ll_rate: 3.459 GB/s}
 ll: {step: 207.4 ns, rate: 10.07 GB/s}
-ll128: {step: 1.5 us, rate: 10 GB/s, offered: false}
+ll128: {tree_step: 0.7 us, step: 1.5 us, rate: 10 GB/s, offered: false}
 simple: {step: 718.2 ns, rate: 15.78 GB/s}

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from eidola_par._core.images import PLANES
 from eidola_par.errors import suggestion
-from eidola_par.scenario.collectives import MAX_BYTES, MAX_CHANNELS
+from eidola_par.scenario.collectives import MAX_BYTES
+from eidola_par.scenario.library import MAX_CHANNELS
 
 MAX_STEPS = 2**19
 

@@ -59,7 +59,7 @@ class Communicator:
     @property
     def channels(self) -> int:
         most = max(self.family.most_channels, self.family.copies * self.routes)
-        return min(self.family.copies * self.rings, most, 128)
+        return max(self.family.least_channels, min(self.family.copies * self.rings, most, 128))
 
     def member(self, node: Ints | int, local: Ints | int) -> Ints:
         found: Ints = self.by_node[self.starts[node] + local]

@@ -15,6 +15,7 @@ _NO_CAP = (1e9, 1e9, 1e9)
 class Family:
     ring_rate: float  # that the search gives each ring within a node
     copies: int = 2  # channels for each ring that it finds
+    least_channels: int = 1
     most_channels: int = 64
     threads: Triple = (512, 640, 512)
     line_bytes: tuple[int, int] = (120, 128)  # LL128's payload, and its line

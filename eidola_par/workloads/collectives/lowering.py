@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -63,13 +63,14 @@ def plan(spec: CollectiveSpec, setting: Setting) -> Iterator[Planned]:
     scenario = setting.scenario
     library, islands = scenario.machine.library, Islands(setting.topology)
     has_outages = any(isinstance(f, LinkFault) and f.bytes_per_s == 0 for f in scenario.faults)
+    family = replace(FAMILIES[library.family], least_channels=library.min_channels)
     comms: dict[tuple[int, ...] | range, Communicator] = {}
     for number, call in enumerate(spec.calls):
         for group in call.groups:
             gpus = np.asarray(group)
             if group not in comms:
                 placed = setting.placement[gpus]
-                comms[group] = Communicator(placed, islands, FAMILIES[library.family])
+                comms[group] = Communicator(placed, islands, family)
             comm, planes = comms[group], frozenset[str]()
             if isinstance(call.algorithm, OwnAlgorithm):
                 from eidola_par.workloads.collectives.own import load_algorithm
@@ -121,7 +122,7 @@ def lower_collective(spec: CollectiveSpec, setting: Setting) -> Workload:
         groups = f" in each of {len(calls):,} groups" * (len(calls) > 1)
         description = (
             f"{first.work.op} of {SIZE.show(first.work.size_bytes)}{groups} "
-            "({}, {}, {} channels at most)".format(*first.choice)
+            "({}, {}, channels: {})".format(*first.choice)
         )
     return Workload(
         launches=builder.launches,
@@ -192,9 +193,7 @@ class _Builder:
             gpus = planned.gpus[role.members]
             is_detailed = np.isin(gpus, self.spec.detailed)
             if not is_detailed.all():
-                launch(
-                    gpus[~is_detailed], np.flatnonzero(~is_detailed), work.library.launch_ps, role
-                )
+                launch(gpus[~is_detailed], np.flatnonzero(~is_detailed), _start_ps(work), role)
             if is_detailed.any():
                 program = self._kernel(call, work, role, target)
                 for row in np.flatnonzero(is_detailed).tolist():
@@ -231,7 +230,7 @@ class _Builder:
 
     def _kernel(self, call: Call, work: Work, role: Role, target: Target) -> Program:
         gpu, program = self.setting.scenario.machine.gpu, Program()
-        program.compute(call.compute_ps + max(0, work.library.launch_ps - gpu.launch_ps))
+        program.compute(call.compute_ps + max(0, _start_ps(work) - gpu.launch_ps))
         flops_per_s = gpu.flops_per_s * gpu.efficiency / gpu.compute_units
         role.write(Emitter(program, work, role, target, flops_per_s))
         return program
@@ -245,6 +244,10 @@ class _Builder:
             occupancy=-(-len(channels) // self.setting.scenario.machine.gpu.compute_units),
             indexes=np.array([row for _, row in channels]),
         )
+
+
+def _start_ps(work: Work) -> int:
+    return work.library.launch_ps + round(work.library.exposed * _host_ps(work))
 
 
 def _host_ps(work: Work) -> int:

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from eidola_par.errors import quoted, suggestion
 from eidola_par.machine.importers.dump import Dump
 from eidola_par.machine.importers.xml_tree import Element, read_tree
-from eidola_par.scenario.collectives import MAX_CHANNELS
-from eidola_par.scenario.library import PROTOCOLS
+from eidola_par.scenario.library import MAX_CHANNELS, PROTOCOLS
 
 # Whether each type of step receives, and whether it sends.
 _TYPES = {

@@ -69,8 +69,6 @@ def _load(request: _Request) -> Loaded:
         raise place.error(f"{own.name}: {error}") from None
     channels = len({channel.number for channel in algorithm.channels})
     planes = frozenset(channel.path for channel in algorithm.channels) - {""}
-    if "network" in planes:  # from the network's first switch on, its writes take PCIe's routes
-        planes |= {"pcie"}
     longest = max(map(len, pipes.values()), default=0)
     largest = max(map(max, pipes.values()), default=0)
     roles = partial(_roles, algorithm, slots, marks, longest, largest)

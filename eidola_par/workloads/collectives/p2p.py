@@ -116,6 +116,10 @@ def _connections(
     return receives * (stage != _SEND), sends * (stage != _RECEIVE)
 
 
+def _pace(work: Work, is_remote: bool) -> float:
+    return work.library.send_bytes_per_s if is_remote and work.comm.has_proxy else np.inf
+
+
 def _has_pxn(comm: Communicator) -> bool:
     return comm.has_proxy and comm.is_fast and comm.is_even
 
@@ -158,6 +162,7 @@ def send_recv_roles(work: Work) -> Iterator[Role]:
                 ),
                 width=cut.width,
                 share=0 if stage == _FORWARD else 0.5,
+                pace=_pace(work, bool(remote)),
                 steps=cut.steps,
                 chunks=cut.chunks,
             )
@@ -216,6 +221,7 @@ def all_to_all_roles(work: Work) -> Iterator[Role]:
                     ),
                     width=cut.width,
                     share=0 if stage == _FORWARD else 0.5 * min(1, work.channels / blocks),
+                    pace=_pace(work, is_remote),
                     steps=cut.steps,
                     chunks=cut.chunks,
                     step_ps=work.library.protocols[work.protocol].step_ps // at_once,

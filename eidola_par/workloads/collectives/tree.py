@@ -58,6 +58,7 @@ def tree_roles(work: Work, *, by_sharp: bool = False) -> Iterator[Role]:
                 share=1 / len(scripts),
                 steps=loops + 1,
                 chunks=chunks,
+                step_ps=work.library.protocols[work.protocol].tree_step_ps,
             )
 
 
