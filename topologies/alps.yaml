@@ -14,7 +14,7 @@ links:
     packet: 256 B
   network:
     bandwidth: 200 Gb/s  # Slingshot 11
-    efficiency: 96%  # CSCS measures 24 GB/s from GPU to GPU
+    efficiency: 90.68%  # fitted, as the files in nccl/ are
     latency: 350 ns  # a switch, in De Sensi and others, arXiv 2008.08886
 node:  # the CSCS documentation
   gpus: 4

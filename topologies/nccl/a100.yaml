@@ -3,9 +3,9 @@
 # NVIDIA/deepops
 # microsoft/superbenchmark.
 family: ampere
-launch: 5.522 us
-host: {call: 4.128 us, channel: 225.3 ns, peer: 861.9 ns}
-proxy: {post: 467.9 ns, latency: 2.031 us, flush: 7.098 us, ll_rate: 3.338 GB/s}
-ll: {step: 147.1 ns, rate: 8.106 GB/s}
-ll128: {tree_step: 0.7 us, step: 3.126 us, rate: 7.984 GB/s}
-simple: {step: 2.279 us, rate: 54.85 GB/s}
+launch: 4.427 us
+host: {call: 4.128 us, channel: 216.7 ns, peer: 850.9 ns, exposed: 44.09 %}
+ll128: {tree_step: 0.7 us, step: 2.19 us, rate: 9.116 GB/s}
+proxy: {post: 462.4 ns, latency: 2.018 us, flush: 7.082 us, ll_rate: 3.327 GB/s, send_rate: 20 GB/s}
+ll: {step: 141.5 ns, rate: 9.151 GB/s}
+simple: {step: 1.754 us, rate: 28.55 GB/s}

@@ -2,10 +2,10 @@
 # Written by python -m benchmarks.validation --fit, from sweeps in
 # coreweave/nccl-tests.
 family: blackwell
-launch: 8.132 us
-host: {call: 4 us, channel: 0 us, peer: 0 us}
-proxy: {post: 498.4 ns, latency: 3.568 us, flush: 8.195 us, ll_rate: 3.459 GB/s}
-ll: {step: 206.5 ns, rate: 22.34 GB/s}
-ll128: {tree_step: 0.7 us, step: 2.506 us, rate: 23.84 GB/s}
-simple: {step: 1.7 us, rate: 61.92 GB/s}
-nvls: {step: 11.9 us, efficiency: 64.31 %}
+launch: 8.118 us
+host: {call: 4 us, channel: 0 us, peer: 0 us, exposed: 0%}
+ll128: {tree_step: 856.8 ns, step: 1.5 us, rate: 23.89 GB/s}
+proxy: {post: 543.1 ns, latency: 3.414 us, flush: 10.37 us, ll_rate: 2.677 GB/s, send_rate: 20 GB/s}
+ll: {step: 204.7 ns, rate: 21.71 GB/s}
+simple: {step: 1.7 us, rate: 66.9 GB/s}
+nvls: {step: 10.82 us, efficiency: 63.97 %}

@@ -3,10 +3,10 @@
 # aws-samples/awsome-distributed-training
 # xxrjun/nccl-tests-cluster.
 family: hopper
-launch: 4.876 us
-host: {call: 4 us, channel: 0 us, peer: 0 us}
-proxy: {post: 498.4 ns, latency: 3.568 us, flush: 9.856 us, ll_rate: 3.459 GB/s}
-ll: {step: 176.4 ns, rate: 16.47 GB/s}
-ll128: {tree_step: 0.7 us, step: 4.468 us, rate: 17.3 GB/s}
-simple: {step: 2.884 us, rate: 35.61 GB/s}
-nvls: {step: 5.852 us, efficiency: 95.76 %}
+launch: 4.931 us
+host: {call: 4 us, channel: 0 us, peer: 0 us, exposed: 0%}
+ll128: {tree_step: 0.7 us, step: 5.692 us, rate: 21.36 GB/s}
+proxy: {post: 543.1 ns, latency: 3.414 us, flush: 11.88 us, ll_rate: 2.677 GB/s, send_rate: 16.63 GB/s}
+ll: {step: 175.6 ns, rate: 16.71 GB/s}
+simple: {step: 2.621 us, rate: 47.96 GB/s}
+nvls: {step: 6.012 us, efficiency: 96.68 %}
