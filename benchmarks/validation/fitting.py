@@ -133,7 +133,9 @@ def _write(path: Path, gpu: _Gpu, values: Values, basis: str) -> None:
         tree["ll128"]["offered"] = False  # RCCL's default
     library = "RCCL" if gpu.is_amd else "NCCL"
     header = _HEADER.format(library=library, gpu=path.stem.upper(), basis=basis)
-    path.write_text(header + yaml.safe_dump(tree, default_flow_style=None, sort_keys=False))
+    path.write_text(
+        header + yaml.safe_dump(tree, default_flow_style=None, sort_keys=False, width=200)
+    )
 
 
 def _write_efficiency(preset: Path, efficiency: str) -> None:
