@@ -110,24 +110,52 @@ class _Search:
 
     def best(self) -> Values:
         start: Values = {}
-        values, misfit = self._fit(start)
+        values = self._fit(self._calibration, self._link_starts(start))
         for change in self._changes():
+            misfit = self._misfit(values)
             if misfit <= _CLOSE:
                 break
-            if self._times(values | change) != self._times(values) or "nccl.host.call" in change:
-                tried, own_misfit = self._fit(start | change)
-                if own_misfit < _GAIN * misfit:
-                    start, values, misfit = start | change, tried, own_misfit
-        return values
+            if self._is_promising(change, start, values):
+                changed = start | change
+                tried = self._fit(self._calibration, changed | self._link_starts(changed))
+                if self._misfit(tried) < _GAIN * misfit:
+                    start, values = changed, tried
+        return self._without_outliers(values)
 
-    def _fit(self, start: Values) -> tuple[Values, float]:
+    def _fit(self, calibration: Calibration, start: Values) -> Values:
         self._fits += 1
-        values = self._calibration.fit(
-            report=lambda rounds: self._report(f"fit {self._fits}, round {rounds}"),
-            start=start | self._link_starts(start),
+        return calibration.fit(
+            report=lambda rounds: self._report(f"fit {self._fits}, round {rounds}"), start=start
         )
-        errors: Floats = self._calibration.errors(values)
-        return values, float(np.minimum(np.abs(np.log1p(errors)), _OUTLIER).mean())
+
+    def _misses(self, values: Values) -> Floats:
+        misses: Floats = np.abs(np.log1p(self._calibration.errors(values)))
+        return misses
+
+    def _misfit(self, values: Values) -> float:
+        return float(np.minimum(self._misses(values), _OUTLIER).mean())
+
+    def _is_promising(self, change: Values, start: Values, values: Values) -> bool:
+        if "nccl.host.call" not in change and self._times(values | change) == self._times(values):
+            return False
+        own, other = (self._misfit(v | self._link_starts(v)) for v in (start | change, start))
+        return own < other / _GAIN
+
+    def _without_outliers(self, values: Values) -> Values:
+        """Where the site's NCCL picked another algorithm than ours, no parameter is at fault."""
+        misses = self._misses(values)
+        typical = float(np.median(misses))
+        is_kept = iter(misses <= max(2 * _CLOSE, 2 * typical))
+        measured = []
+        for each in self._measured:
+            pairs = [p for p in zip(each.sizes_bytes, each.times_us, strict=True) if next(is_kept)]
+            if pairs:
+                sizes, times = zip(*pairs, strict=True)
+                measured.append(replace(each, sizes_bytes=sizes, times_us=times))
+        if typical <= _CLOSE / 2:
+            return values
+        tried = self._fit(Calibration(self._topology, measured, self._team), values)
+        return tried if np.median(self._misses(tried)) < _GAIN * typical else values
 
     def _scenario(self, measured: Measured) -> Scenario:
         return collective_scenario(self._topology, measured.op, measured.overrides)
