@@ -17,7 +17,7 @@ OPERATIONS = (
     *("all_reduce", "all_gather", "reduce_scatter", "all_to_all", "broadcast", "reduce"),
     "send_recv",
 )
-ALGORITHMS = ("Ring", "Tree", "NVLS", "NVLSTree", "PAT", "CollNetChain", "CollNetDirect")
+ALGORITHMS = ("Ring", "Tree", "NVLS", "NVLSTree", "PAT", "CollNetChain")
 MAX_BYTES = 2**42
 MAX_CALLS = 1024
 
@@ -85,11 +85,14 @@ def _read_call(section: Section, machine: MachineSpec) -> Call:
     op = section.choice("op", OPERATIONS)
     groups = _read_groups(section, machine.gpus)
     has_root = op in ("broadcast", "reduce")
-    time = time_or_cycles(machine.gpu.clock_hz)
+    time, algorithm = time_or_cycles(machine.gpu.clock_hz), _read_algorithm(section)
+    for key in ("channels", "root"):
+        if key in section and isinstance(algorithm, OwnAlgorithm):
+            raise section.place(key).error("does not apply to your own algorithm")
     return Call(
         op=op,
         size_bytes=section.quantity("size", SIZE, 0, MAX_BYTES),
-        algorithm=_read_algorithm(section),
+        algorithm=algorithm,
         protocol=section.choice("protocol", PROTOCOLS) if "protocol" in section else None,
         channels=section.integer("channels", 1, MAX_CHANNELS) if "channels" in section else None,
         root=section.integer("root", 0, min(map(len, groups)) - 1, default=0) if has_root else 0,
@@ -107,6 +110,8 @@ def _read_algorithm(section: Section) -> str | OwnAlgorithm | None:
     if text.lower().endswith(".xml"):
         file = section.path("algorithm")
         return OwnAlgorithm(name=file.name, path=file)
+    if text.lower() == "collnetdirect":
+        raise section.place("algorithm").error(f"{text} is not modelled", "Try CollNetChain.")
     if not section.function("algorithm") and "." not in text:
         return section.choice("algorithm", ALGORITHMS)
     name, path, function = read_function(section, "algorithm")

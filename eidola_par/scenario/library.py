@@ -71,11 +71,10 @@ def read_library(machine: Section, gpu_model: str) -> LibrarySpec:
 
     def protocol(name: str) -> ProtocolSpec:
         tree_step = "tree_step" if name == "LL128" else "step"  # NCCL's own hops differ only there
-        own = section.section(
-            name.lower(), sorted({"offered", "buffer", "step", "rate", tree_step})
-        )
+        keys = {"buffer", "step", "rate", tree_step} | ({"offered"} if name != "Simple" else set())
+        own = section.section(name.lower(), sorted(keys))
         return ProtocolSpec(
-            is_offered=own.boolean("offered", default=True),
+            is_offered=name == "Simple" or own.boolean("offered", default=True),
             buffer_bytes=own.quantity("buffer", SIZE, 2**10, 2**28, buffers[name]),
             step_ps=time(own, "step"),
             tree_step_ps=time(own, tree_step),

@@ -28,9 +28,8 @@ def collective_scenario(topology: str, op: str, overrides: Sequence[Override]) -
 class SizeSweep:
     """All ranks make one together, and ask for the same sizes."""
 
-    def __init__(self, scenario: Scenario, team: Team, stage: Stage | None = None) -> None:
-        """A `stage` of the same machine saves building it again."""
-        self.scenario, self.stage = scenario, stage or Stage(scenario, team)
+    def __init__(self, scenario: Scenario, team: Team) -> None:
+        self.scenario, self.stage = scenario, Stage(scenario, team)
         self.warnings: dict[str, None] = {}  # in the order that they came
 
     def at(self, size_bytes: int) -> Point:

@@ -16,6 +16,7 @@ from eidola_par.workloads.expression import GPU, Table, Value, maximum, minimum
 from eidola_par.workloads.program import Program
 
 MARKS = 2**16  # flags of a call that are kept for `after`; its connections' follow
+SLOTS = 2**16  # for a call's connections, and more for sends
 
 _KEPT, _SIZE, _PART, _WIRE = range(4)  # registers
 _FRACTION = 2**12  # of a picosecond, for the time of one byte
@@ -99,7 +100,8 @@ class Emitter:
         # Stores stream out while the channel works. Simple's flag follows a fence. LL's ride with
         # the data, so the next GPU starts on what the threads have passed on in their first round.
         wire = self._wire_bytes(size) if sends else 0
-        rate = self._bytes_per_s / max(1, len(receives), len(sends))
+        peers = 1 if self._work.protocol == "LL128" else max(1, len(receives), len(sends))
+        rate = self._bytes_per_s / peers  # LL128 keeps a line in registers for all its peers
         ps_per_byte = PS_PER_S / (min(rate, self._role.pace * self._role.width) if sends else rate)
         streams = [connection for connection in sends if connection.via == Via.STORES]
         step_ps, rest = self._step_ps * self._role.chunks, size

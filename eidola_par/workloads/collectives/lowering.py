@@ -13,11 +13,12 @@ from eidola_par.limits import FLAGS, MAX_BURST_BYTES
 from eidola_par.machine.islands import Islands
 from eidola_par.scenario.collectives import Call, CollectiveSpec, OwnAlgorithm
 from eidola_par.scenario.faults import LinkFault
+from eidola_par.scenario.library import MAX_CHANNELS
 from eidola_par.scenario.units import SIZE
 from eidola_par.workloads.bursts import choose_burst
 from eidola_par.workloads.collectives import trees
 from eidola_par.workloads.collectives.communicator import Communicator
-from eidola_par.workloads.collectives.emitter import MARKS, Emitter, Target
+from eidola_par.workloads.collectives.emitter import MARKS, SLOTS, Emitter, Target
 from eidola_par.workloads.collectives.families import FAMILIES
 from eidola_par.workloads.collectives.nvls import nvls_roles
 from eidola_par.workloads.collectives.p2p import all_to_all_roles, choose_p2p, send_recv_roles
@@ -43,6 +44,8 @@ _ALGORITHMS: dict[str, RoleSource] = {
     "PAT": pat_roles,
 }
 _P2P: dict[str, RoleSource] = {"all_to_all": all_to_all_roles, "send_recv": send_recv_roles}
+_IN_SWITCHES = ("CollNetChain", "NVLS", "NVLSTree")
+_MEETINGS = trees.SLOTS * MAX_CHANNELS  # of one call, for each GPU that leads a group
 _STREAMS = 64  # the first flags count the channels that have ended on each
 _DETAILED_BURST = 2**17  # as for kernels
 
@@ -66,6 +69,7 @@ def plan(spec: CollectiveSpec, setting: Setting) -> Iterator[Planned]:
     family = replace(FAMILIES[library.family], least_channels=library.min_channels)
     comms: dict[tuple[int, ...] | range, Communicator] = {}
     for number, call in enumerate(spec.calls):
+        loaded: dict[int, tuple[Choice, RoleSource, frozenset[str]]] = {}  # by a group's size
         for group in call.groups:
             gpus = np.asarray(group)
             if group not in comms:
@@ -75,7 +79,9 @@ def plan(spec: CollectiveSpec, setting: Setting) -> Iterator[Planned]:
             if isinstance(call.algorithm, OwnAlgorithm):
                 from eidola_par.workloads.collectives.own import load_algorithm
 
-                choice, roles, planes = load_algorithm(call, call.algorithm, comm)
+                if comm.size not in loaded:
+                    loaded[comm.size] = load_algorithm(call, call.algorithm, comm.size)
+                choice, roles, planes = loaded[comm.size]
                 if planes and has_outages:
                     raise call.places["algorithm"].error("cannot name paths where links go down")
             elif call.op in _P2P:
@@ -164,6 +170,7 @@ class _Builder:
     launches: list[Launch | Grid] = field(default_factory=list)
     _first_flags: list[int] = field(default_factory=lambda: [_STREAMS])  # of each call, and beyond
     _started: dict[int, Ints] = field(default_factory=dict)  # by stream: each GPU's channels so far
+    _series: dict[object, int] = field(default_factory=dict)  # of calls that share their meetings
 
     @property
     def model(self) -> GpuModel | None:
@@ -171,7 +178,8 @@ class _Builder:
 
     def add(self, planned: Planned) -> Planned:
         call, work = self.spec.calls[planned.number], planned.work
-        target = self._target(planned, call)
+        target, host_ps = self._target(planned, call), self._host_ps(work)
+        start_ps = work.library.launch_ps + round(work.library.exposed * host_ps)
         started = self._started.setdefault(call.stream, np.zeros(self.setting.gpu_count, np.int64))
         earlier = Table(started.copy()) if started[planned.gpus].any() else None
         is_followed = any(c.stream == call.stream for c in self.spec.calls[planned.number + 1 :])
@@ -193,14 +201,14 @@ class _Builder:
             gpus = planned.gpus[role.members]
             is_detailed = np.isin(gpus, self.spec.detailed)
             if not is_detailed.all():
-                launch(gpus[~is_detailed], np.flatnonzero(~is_detailed), _start_ps(work), role)
+                launch(gpus[~is_detailed], np.flatnonzero(~is_detailed), start_ps, role)
             if is_detailed.any():
-                program = self._kernel(call, work, role, target)
+                program = self._kernel(call.compute_ps, start_ps, work, role, target)
                 for row in np.flatnonzero(is_detailed).tolist():
                     workgroups[int(gpus[row])].append((program, row))
         self.launches += (self._grid(gpu, own) for gpu, own in workgroups.items())
         hosts = np.setdiff1d(planned.gpus[work.own], self.spec.detailed).astype(np.int64)
-        if len(hosts) and (host_ps := _host_ps(work)):
+        if len(hosts) and host_ps:
             launch(hosts, hosts, host_ps, None)
         return planned
 
@@ -214,11 +222,13 @@ class _Builder:
 
     def _target(self, planned: Planned, call: Call) -> Target:
         if len(self._first_flags) == planned.number + 1:
-            slots = 2**16 + (4 * 128 * max(map(len, call.groups)) if call.op in _P2P else 0)
+            slots = SLOTS + 4 * MAX_CHANNELS * max(map(len, call.groups)) * (call.op in _P2P)
             self._first_flags.append(self._first_flags[-1] + MARKS + 2 * slots)
-        machine_gpus = self.setting.topology.gpus
-        meetings = call.stream * trees.SLOTS * 128  # calls on one stream meet in turn
-        if self._first_flags[-1] > FLAGS or (meetings + trees.SLOTS * 128) * machine_gpus >= 2**31:
+        machine_gpus, meetings = self.setting.topology.gpus, 0
+        if planned.choice.algorithm in _IN_SWITCHES:  # a meeting keeps its members for good
+            series = call.stream, call.groups, planned.choice.algorithm
+            meetings = _MEETINGS * self._series.setdefault(series, len(self._series))
+        if self._first_flags[-1] > FLAGS or (meetings + _MEETINGS) * machine_gpus >= 2**31:
             raise call.places["op"].error("there are too many calls or streams for so many GPUs")
         return Target(
             gpus=planned.gpus,
@@ -228,9 +238,20 @@ class _Builder:
             burst_bytes=self.burst_bytes,
         )
 
-    def _kernel(self, call: Call, work: Work, role: Role, target: Target) -> Program:
+    def _host_ps(self, work: Work) -> int:
+        """The host's time to queue the call, below which calls in a row cannot go."""
+        library, comm, machine = work.library, work.comm, self.setting.scenario.machine
+        peers = {"all_to_all": comm.size, "send_recv": 1}.get(work.op, 0)
+        channels = 0 if peers else work.channels
+        is_alone = comm.nodes == 1 and machine.gpus_per_node in (1, machine.gpus)
+        gpus = comm.size if library.one_process and is_alone else 1
+        return gpus * (library.call_ps + peers * library.peer_ps + channels * library.channel_ps)
+
+    def _kernel(
+        self, compute_ps: int, start_ps: int, work: Work, role: Role, target: Target
+    ) -> Program:
         gpu, program = self.setting.scenario.machine.gpu, Program()
-        program.compute(call.compute_ps + max(0, _start_ps(work) - gpu.launch_ps))
+        program.compute(compute_ps + max(0, start_ps - gpu.launch_ps))
         flops_per_s = gpu.flops_per_s * gpu.efficiency / gpu.compute_units
         role.write(Emitter(program, work, role, target, flops_per_s))
         return program
@@ -244,16 +265,3 @@ class _Builder:
             occupancy=-(-len(channels) // self.setting.scenario.machine.gpu.compute_units),
             indexes=np.array([row for _, row in channels]),
         )
-
-
-def _start_ps(work: Work) -> int:
-    return work.library.launch_ps + round(work.library.exposed * _host_ps(work))
-
-
-def _host_ps(work: Work) -> int:
-    """The host's time to queue the call, below which calls in a row cannot go."""
-    library, comm = work.library, work.comm
-    peers = {"all_to_all": comm.size, "send_recv": 1}.get(work.op, 0)
-    channels = 0 if peers else work.channels
-    gpus = comm.size if library.one_process and comm.nodes == 1 else 1
-    return gpus * (library.call_ps + peers * library.peer_ps + channels * library.channel_ps)

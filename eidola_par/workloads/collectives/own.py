@@ -6,22 +6,18 @@ pipeline.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import partial
 from itertools import count
 
 import numpy as np
 
 from eidola_par.scenario.collectives import Call, OwnAlgorithm
 from eidola_par.workloads.collectives.algorithm import Algorithm, Channel, Pipe, Step, matched_pipes
-from eidola_par.workloads.collectives.communicator import Communicator
-from eidola_par.workloads.collectives.emitter import MARKS
+from eidola_par.workloads.collectives.emitter import MARKS, SLOTS
 from eidola_par.workloads.collectives.script import Connection, Role, Script, Span, Via
 from eidola_par.workloads.collectives.tuner import Choice
 from eidola_par.workloads.collectives.work import Work, ceil_div
 from eidola_par.workloads.users_code import UsersCode
-
-MAX_SLOTS = 2**16  # as lowering.py sets aside
 
 _SIGNATURE = "An algorithm is a function algorithm(plan, n_gpus, size, **parameters)."
 
@@ -29,28 +25,9 @@ _SIGNATURE = "An algorithm is a function algorithm(plan, n_gpus, size, **paramet
 Loaded = tuple[Choice, Callable[[Work], Iterable[Role]], frozenset[str]]
 
 
-@dataclass(frozen=True, slots=True)
-class _Request:
-    """Equal for the groups of one call that have one size, which share an algorithm."""
-
-    call: Call = field(compare=False)
-    own: OwnAlgorithm = field(compare=False)
-    n_gpus: int
-    call_id: int  # not reused while the cache holds the call
-
-
-def load_algorithm(call: Call, own: OwnAlgorithm, comm: Communicator) -> Loaded:
+def load_algorithm(call: Call, own: OwnAlgorithm, n_gpus: int) -> Loaded:
     """Return its name and protocol, its roles, and the planes that it uses."""
-    for key in ("channels", "root"):
-        if getattr(call, key):
-            raise call.places[key].error("does not apply to your own algorithm")
-    return _load(_Request(call, own, comm.size, id(call)))
-
-
-@lru_cache(maxsize=1)
-def _load(request: _Request) -> Loaded:
-    call, own = request.call, request.own
-    place, algorithm, protocol = call.places["algorithm"], Algorithm(request.n_gpus), "Simple"
+    place, algorithm, protocol = call.places["algorithm"], Algorithm(n_gpus), "Simple"
     if own.parameters is None:
         from eidola_par.workloads.collectives.msccl import fill_from_msccl
 
@@ -59,9 +36,9 @@ def _load(request: _Request) -> Loaded:
     else:
         code = UsersCode(own.name, own.path, own.function, place, _SIGNATURE)
         with code.running():
-            code.call(algorithm, request.n_gpus, call.size_bytes, **own.parameters)
+            code.call(algorithm, n_gpus, call.size_bytes, **own.parameters)
     try:
-        if not algorithm.step_count:
+        if not any(channel.steps for channel in algorithm.channels):
             raise ValueError("it has no steps")
         pipes = matched_pipes(algorithm)
         slots, marks = _number_pipes(pipes), _number_marks(algorithm)
@@ -83,8 +60,8 @@ def _number_pipes(pipes: Iterable[Pipe]) -> dict[Pipe, int]:
         taken = leaving[pipe.src], entering[pipe.dst]
         first = max(map(len, taken))
         slots[pipe] = slot = next(s for s in count(first) if not any(s in own for own in taken))
-        if slot >= MAX_SLOTS:
-            raise ValueError(f"GPU {pipe.src} has more than {MAX_SLOTS // 2:,} connections")
+        if slot >= SLOTS:
+            raise ValueError(f"GPU {pipe.src} has more than {SLOTS // 2:,} connections")
         for own in taken:
             own.add(slot)
     return slots

@@ -25,7 +25,9 @@ def ring_roles(work: Work) -> Iterator[Role]:
     hops = 1 if is_chain else (count - 1) * (2 if op == "all_reduce" else 1)
     pieces = count if op == "all_reduce" else 1  # in each loop
     loops = max(1, ceil_div(size, channels * pieces * chunk))
-    lanes = work.lanes(size, channels, comm.routes, loops * hops * slices)
+    # LL's channels fall out of step and overlap, but a proxy holds a wide slice until it is whole.
+    stall = 1 / loops if comm.has_proxy and work.protocol != "Simple" else 0
+    lanes = work.lanes(size, channels, comm.routes, loops * hops * slices, stall)
     fill = count if is_chain else 1 / hops
     chunks = work.chunks_to_merge(loops, fill, comm.routes * loops * hops * slices)
 

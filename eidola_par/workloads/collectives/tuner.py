@@ -6,6 +6,7 @@ Its estimates only rank the choices. The pick is then simulated.
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from eidola_par._core.images import MAX_PATH_NUMBER
 from eidola_par.scenario.collectives import Call
 from eidola_par.scenario.library import PROTOCOLS, LibrarySpec
 from eidola_par.workloads.collectives.communicator import Communicator
@@ -21,7 +22,6 @@ _OFFERS = {
     "reduce": ("Ring",),
 }
 _BYTES_PER_THREAD = (8, 8, 64)  # below which a channel is dropped
-_MOST_MEETING = 2047  # as images.MAX_PATH_NUMBER
 
 
 class Choice(NamedTuple):
@@ -79,7 +79,7 @@ class Tuner:
                 continue
             for protocol in range(3) if algorithm in ("Ring", "Tree") else (SIMPLE,):
                 name = PROTOCOLS[protocol]
-                is_offered = self._library.protocols[name].is_offered or protocol == SIMPLE
+                is_offered = self._library.protocols[name].is_offered
                 has_links = self._comm.is_fast and (self._each > 1 or self._comm.has_proxy)
                 if name == call.protocol or (
                     not call.protocol and is_offered and (protocol != LL128 or has_links)
@@ -95,7 +95,7 @@ class Tuner:
         if algorithm.startswith("NVLS"):
             if not self._family.nvls_efficiency:
                 return f"needs Hopper GPUs or later, but these are {self._library.family}"
-            if not comm.switch_rate or comm.sizes.max() > _MOST_MEETING:
+            if not comm.switch_rate or comm.sizes.max() > MAX_PATH_NUMBER:
                 return "needs at least two GPUs in each node, all on an NVSwitch"
             if not comm.is_even:
                 return "needs the same number of GPUs in each node"
@@ -111,7 +111,7 @@ class Tuner:
             rails = (comm.by_node[comm.starts + local] for local in range(comm.sizes[0]))
         else:
             rails = (comm.chains(route)[comm.starts] for route in range(comm.routes))
-        if comm.nodes > _MOST_MEETING or not all(map(comm.share_a_network_switch, rails)):
+        if comm.nodes > MAX_PATH_NUMBER or not all(map(comm.share_a_network_switch, rails)):
             return (
                 "across nodes needs SHARP (machine.switch.sharp), with each rail's NICs on one "
                 "switch; reduction over several tiers is not modelled"
