@@ -13,4 +13,4 @@ workload:
   group_size: 8  # each node by itself
   algorithm: multipath.py:all_reduce
   # Both leave by the GPU's one PCIe link, which has about an eighth of its bandwidth.
-  parameters: {pcie: 0.06, network: 0.06}
+  parameters: {pcie: 0.05, network: 0.05}

@@ -46,10 +46,15 @@ def median_error(comparisons: Iterable[Comparison]) -> float:
 
 
 def misses(comparisons: Sequence[Comparison]) -> list[str]:
-    own = [c for c in comparisons if c.sweep.is_preset]
+    presets = [c for c in comparisons if c.sweep.is_preset]
     missed = []
-    for scale, is_large in sorted({(c.scale, c.is_large) for c in own}):
-        error = median_error(c for c in own if (c.scale, c.is_large) == (scale, is_large))
-        if error > TARGETS[is_large]:
-            missed.append(f"{scale}, {'large' if is_large else 'small'} sizes: {error:.1%}")
+    for name, own in (
+        ("all", presets),
+        ("held out", [c for c in presets if not c.sweep.is_fitted]),
+    ):
+        for scale, is_large in sorted({(c.scale, c.is_large) for c in own}):
+            error = median_error(c for c in own if (c.scale, c.is_large) == (scale, is_large))
+            if error > TARGETS[is_large]:
+                sizes = "large" if is_large else "small"
+                missed.append(f"{scale}, {sizes} sizes, {name}: {error:.1%}")
     return missed

@@ -20,7 +20,6 @@ HELP = "Fit a machine to logs of nccl-tests or rccl-tests, and write it as a mac
 
 _SHARED_GPUS = 256  # a smaller machine is simulated faster by one rank alone
 _POOR_ERROR = 0.05
-_SIZE_KEYS = ("machine.nodes", "machine.gpus", "machine.gpus_per_node")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,9 +43,6 @@ def command(options: argparse.Namespace, team: Team) -> None:
         raise InputError(f"-o {options.output!r} names no file", fix="For example: -o mine.yaml")
     op = machine_flags.operation(options.op, "--op") if options.op else None
     changes = machine_flags.set_overrides(options)
-    for key, node in changes:
-        if key in _SIZE_KEYS:
-            raise node.place.error("the logs give the size", "Where one does not, use --nodes.")
     overrides = [*machine_flags.flag_overrides(options, "machine.topology"), *changes]
     wanted = team.together(lambda: machine_flags.wanted_of_logs(options, op))
     runs = team.from_root(lambda: read_runs(options.logs, wanted, machine_flags.warn))
@@ -68,6 +64,10 @@ def command(options: argparse.Namespace, team: Team) -> None:
     def finish() -> None:
         text = fitted_machine_text(options.topology, scenario.machine_file, changes, fit)
         destination.write(text.encode())
+        if fit.after > fit.before:
+            machine_flags.warn(
+                f"{options.topology} was as close before the fit, so you may keep it"
+            )
         if fit.after > _POOR_ERROR:
             machine_flags.warn(
                 f"the median error is still {fit.after:.1%}. Check that --topology has the GPUs "

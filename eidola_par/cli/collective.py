@@ -117,7 +117,10 @@ def _group_gpus(scenario: "Scenario") -> int:
 
     workload = scenario.jobs[0].workload
     assert isinstance(workload, CollectiveSpec)
-    return len(workload.calls[0].groups[0])
+    call = workload.calls[0]
+    if len(set(map(len, call.groups))) > 1:
+        raise call.places["groups"].error("one table needs groups of one size", "Use eidola run.")
+    return len(call.groups[0])
 
 
 def _sizes(options: argparse.Namespace, op: str, gpus: int, run: "LoggedRun | None") -> list[int]:

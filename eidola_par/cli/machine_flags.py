@@ -9,8 +9,14 @@ from eidola_par.errors import InputError, quoted, suggestion
 from eidola_par.limits import MAX_GPUS
 
 if TYPE_CHECKING:
+    from eidola_par.scenario.document import Node
     from eidola_par.scenario.load import Override
     from eidola_par.studies.logged_runs import Wanted
+
+_SIZE_KEYS = (
+    *("machine.nodes", "machine.gpus", "machine.gpus_per_node"),
+    *("workload.gpus", "workload.groups", "workload.group_size"),
+)
 
 
 def add_machine_flags(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +25,7 @@ def add_machine_flags(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--nodes", metavar="N", type=_count, help="by default as in the log, or 1")
     parser.add_argument(
-        "--gpus-per-node", metavar="G", type=_count, help="by default as in the log, or all"
+        "-g", "--gpus-per-node", metavar="G", type=_count, help="by default as in the log, or all"
     )
     parser.add_argument("--gpus", metavar="N", type=_count, help="in all, in place of --nodes")
     parser.add_argument(
@@ -60,11 +66,19 @@ def flag_overrides(options: argparse.Namespace, *keys: str) -> list["Override"]:
 def set_overrides(options: argparse.Namespace) -> list["Override"]:
     from eidola_par.scenario.load import override_from_text
 
-    overrides = [override_from_text(argument) for argument in options.set]
+    overrides = [each for text in options.set for each in _flat(*override_from_text(text))]
     for key, node in overrides:
         if key in ("workload", "workload.kind", "workload.op", "workload.size", "workload.calls"):
             raise node.place.error(f"this command sets {key} itself", "Use eidola run.")
     return overrides
+
+
+def _flat(key: str, node: "Node") -> list["Override"]:
+    """Key by key, so that a mapping does not replace fitted figures that it does not name."""
+    is_fitted = key == "machine" or key.startswith(("machine.nccl", "machine.link"))
+    if not (is_fitted and isinstance(node.value, dict)):
+        return [(key, node)]
+    return [each for name, item in node.value.items() for each in _flat(f"{key}.{name}", item)]
 
 
 def wanted_of_logs(options: argparse.Namespace, op: str | None) -> "Wanted":
@@ -72,11 +86,15 @@ def wanted_of_logs(options: argparse.Namespace, op: str | None) -> "Wanted":
     from eidola_par.scenario.machine import GENERATORS
     from eidola_par.studies.logged_runs import Wanted
 
-    node_gpus = None
+    for key, node in set_overrides(options):
+        if key in _SIZE_KEYS:
+            raise node.place.error("the log gives the size", "Where one does not, use --nodes.")
+    node_gpus, gpu_model = None, ""
     if options.topology.lower().replace("_", "-") not in GENERATORS:
         own = [each for each in set_overrides(options) if each[0].startswith("machine.")]
         changes = [*flag_overrides(options, "machine.topology"), *own]
-        node_gpus = load_machine(options.topology, changes).gpus_per_node
+        machine = load_machine(options.topology, changes)
+        node_gpus, gpu_model = machine.gpus_per_node, machine.gpu.model
     return Wanted(
         op=op,
         nodes=options.nodes,
@@ -84,6 +102,7 @@ def wanted_of_logs(options: argparse.Namespace, op: str | None) -> "Wanted":
         gpus=options.gpus,
         allows_partial=options.partial,
         node_gpus=node_gpus,
+        gpu_model=gpu_model,
     )
 
 

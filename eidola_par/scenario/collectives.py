@@ -86,6 +86,8 @@ def _read_call(section: Section, machine: MachineSpec) -> Call:
     groups = _read_groups(section, machine.gpus)
     has_root = op in ("broadcast", "reduce")
     time, algorithm = time_or_cycles(machine.gpu.clock_hz), _read_algorithm(section)
+    if "root" in section and not has_root:
+        raise section.place("root").error(f"applies only to broadcast and reduce, not to {op}")
     for key in ("channels", "root"):
         if key in section and isinstance(algorithm, OwnAlgorithm):
             raise section.place(key).error("does not apply to your own algorithm")
@@ -123,6 +125,8 @@ def _read_groups(section: Section, gpus: int) -> tuple[tuple[int, ...] | range, 
     given = [key for key in ("gpus", "groups", "group_size") if key in section]
     if len(given) > 1:
         raise section.place(given[1]).error(f"cannot stand beside {given[0]}")
+    if "group_stride" in section and given != ["group_size"]:
+        raise section.place("group_stride").error("needs group_size beside it")
     if given == ["group_size"]:
         size = section.integer("group_size", 1, limits.MAX_GPUS)
         stride = section.integer("group_stride", 1, limits.MAX_GPUS, default=1)

@@ -85,7 +85,8 @@ class Calibration:
     ) -> Values:
         """Return the parameters that the times depend on. `report` counts the rounds.
 
-        `moves` selects among their keys. A stronger `pull` towards the start suits a fit that must hold for other runs too.
+        `moves` selects among their keys. A stronger `pull` towards the start suits a fit that
+        must hold for other runs too.
         """
         from scipy.optimize import least_squares
 

@@ -10,7 +10,7 @@ import numpy as np
 from eidola_par.errors import InputError
 from eidola_par.scenario.load import Override, Scenario
 from eidola_par.scenario.units import SHARE, TIME, WHOLE
-from eidola_par.studies.calibration import Calibration, Floats, Measured, Values
+from eidola_par.studies.calibration import LARGE_BYTES, Calibration, Floats, Measured, Values
 from eidola_par.studies.logged_runs import LoggedRun
 from eidola_par.studies.size_sweep import collective_scenario
 from eidola_par.team import Team
@@ -24,7 +24,7 @@ _OUTLIER = 0.25  # a larger error counts as this
 _FLAT = 0.15  # the most that times on a floor differ by
 _LINK_ROUNDS = 8
 _FAR = 0.06  # an error at the largest size that puts a link's own figure in doubt
-_SMALL_BYTES, _LARGE_BYTES = 2**16, 2**26
+_SMALL_BYTES = 2**16
 
 
 class Check(NamedTuple):
@@ -145,6 +145,8 @@ class _Search:
         """Where the site's NCCL picked another algorithm than ours, no parameter is at fault."""
         misses = self._misses(values)
         typical = float(np.median(misses))
+        if typical <= _CLOSE / 2:
+            return values
         is_kept = iter(misses <= max(2 * _CLOSE, 2 * typical))
         measured = []
         for each in self._measured:
@@ -152,8 +154,6 @@ class _Search:
             if pairs:
                 sizes, times = zip(*pairs, strict=True)
                 measured.append(replace(each, sizes_bytes=sizes, times_us=times))
-        if typical <= _CLOSE / 2:
-            return values
         tried = self._fit(Calibration(self._topology, measured, self._team), values)
         return tried if np.median(self._misses(tried)) < _GAIN * typical else values
 
@@ -181,7 +181,7 @@ class _Search:
             if is_flat:
                 calls_us.append(median(times) / (run.gpus_per_node if is_serial else 1))
         if calls_us:
-            yield {"nccl.host.call": _plain(TIME.show(min(calls_us) * 1e6))}
+            yield {"nccl.host.call": TIME.show(min(calls_us) * 1e6).replace(",", "")}
 
     def _link_starts(self, start: Values) -> Values:
         """Blame a miss at the largest size on one link: the network, if it is crossed."""
@@ -190,7 +190,7 @@ class _Search:
         for crosses in (False, True):
             own = [each for each, run in pairs if (run.nodes > 1) == crosses]
             each = max(own, key=lambda measured: measured.sizes_bytes[-1], default=None)
-            if each is None or each.sizes_bytes[-1] < _LARGE_BYTES:
+            if each is None or each.sizes_bytes[-1] < LARGE_BYTES:
                 continue
             last = replace(each, sizes_bytes=each.sizes_bytes[-1:], times_us=each.times_us[-1:])
             largest = Calibration(self._topology, [last], self._team)
@@ -214,7 +214,3 @@ class _Search:
             key=lambda link: (has_network and link.type == "network", link.joins_gpus),
         )
         return f"links.{link.name}.efficiency", round(link.efficiency * WHOLE)
-
-
-def _plain(quantity: str) -> str:
-    return quantity.replace(",", "")

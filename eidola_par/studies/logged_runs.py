@@ -10,6 +10,7 @@ from eidola_par.scenario.collectives import ALGORITHMS, MAX_BYTES
 from eidola_par.scenario.document import Node, Place
 from eidola_par.scenario.library import PROTOCOLS
 from eidola_par.scenario.load import Override
+from eidola_par.scenario.shipped import shipped_names
 from eidola_par.traces.nccl_clues import hinted_operation, possible_gpus, possible_operations
 from eidola_par.traces.nccl_log import LoggedTest, read_log
 from eidola_par.traces.nccl_tests import operation_named
@@ -27,6 +28,7 @@ class Wanted:
     gpus: int | None = None
     allows_partial: bool = False
     node_gpus: int | None = None  # of the machine; None for a generator
+    gpu_model: str = ""  # likewise
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -85,10 +87,33 @@ def read_runs(paths: Sequence[Path], wanted: Wanted, note: Note) -> list[LoggedR
             cause = f"this is a table of {' or '.join(possible)}, not of {wanted.op}"
             refusals.append(test.error(cause))
             continue
+        if cause := _other_size(test, wanted):
+            fix = "Change or leave out --nodes and --gpus-per-node."
+            refusals.append(test.error(cause, fix))
+            continue
         runs.append(_run(test, wanted.op or _operation(test, possible, tell), wanted, tell))
     if not runs:
         raise refusals[0]
     return runs
+
+
+def _other_size(test: LoggedTest, wanted: Wanted) -> str:
+    """Why the flags do not select a test that lists its hosts, if they do not."""
+    counts = set(Counter(test.hosts.values()).values())
+    if len(counts) != 1 or not _lists_all(test):
+        return ""
+    each = counts.pop()
+    nodes = len(test.hosts) // each
+    if wanted.nodes in (None, nodes) and wanted.gpus_per_node in (None, each):
+        return ""
+    return f"the test ran on {nodes:,} x {each:,} GPUs, which the command line does not fit"
+
+
+def _lists_all(test: LoggedTest) -> bool:
+    """A paste may skip some ranks."""
+    gpus = len(test.hosts)
+    fits = (gpus in possible_gpus(test, op) for op in possible_operations(test))
+    return bool(gpus) and max(test.hosts) == gpus - 1 and any(fits)
 
 
 def _operation(test: LoggedTest, possible: list[str], tell: Note) -> str:
@@ -112,6 +137,9 @@ def _run(test: LoggedTest, op: str, wanted: Wanted, tell: Note) -> LoggedRun:
         raise test.error(f"a size is past the limit of {MAX_BYTES >> 40} TiB")
     nodes, gpus_per_node = _shape(test, op, wanted, tell)
     site, choices = _settings(test, op, tell)
+    named = [model for model in shipped_names("gpus") if model in test.device.lower()]
+    if named and wanted.gpu_model and wanted.gpu_model != max(named, key=len):
+        tell(f"the test ran on {quoted(test.device)}, but the machine has {wanted.gpu_model} GPUs")
     if test.gpus_per_thread:
         site["nccl.host.one_process"] = str(test.gpus_per_thread > 1).lower()
     return LoggedRun(

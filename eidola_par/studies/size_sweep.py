@@ -10,6 +10,9 @@ from eidola_par.scenario.collectives import CollectiveSpec
 from eidola_par.scenario.load import Override, Scenario, load_scenario
 from eidola_par.team import Team
 
+_CALLS = 20
+_CHAINS = ("broadcast", "reduce")  # whose first GPU need not wait for the last, so calls overlap
+
 
 class Point(NamedTuple):
     size_bytes: int
@@ -33,10 +36,22 @@ class SizeSweep:
         self.warnings: dict[str, None] = {}  # in the order that they came
 
     def at(self, size_bytes: int) -> Point:
-        job = self.scenario.jobs[0]
-        assert isinstance(job.workload, CollectiveSpec)
-        calls = tuple(replace(call, size_bytes=size_bytes) for call in job.workload.calls)
-        job = replace(job, workload=replace(job.workload, calls=calls))
+        """As in nccl-tests, the time is the mean of many calls in a row."""
+        point = self._run(size_bytes, 1)
+        if self._workload.calls[0].op not in _CHAINS:
+            return point
+        later_ps = (self._run(size_bytes, 3).time_ps - point.time_ps) // 2
+        return point._replace(time_ps=(point.time_ps + (_CALLS - 1) * later_ps) // _CALLS)
+
+    @property
+    def _workload(self) -> CollectiveSpec:
+        workload = self.scenario.jobs[0].workload
+        assert isinstance(workload, CollectiveSpec)
+        return workload
+
+    def _run(self, size_bytes: int, count: int) -> Point:
+        calls = (replace(self._workload.calls[0], size_bytes=size_bytes),) * count
+        job = replace(self.scenario.jobs[0], workload=replace(self._workload, calls=calls))
         simulation = Simulation(replace(self.scenario, jobs=(job,)), self.stage)
         self.warnings |= dict.fromkeys(simulation.warnings)
         table = simulation.jobs[0].workload.tables["collectives"]

@@ -50,11 +50,12 @@ class SweepTable:
     def as_text(self) -> str:
         """Scripts that read nccl-tests' columns by position can read these. Ours come last."""
         rows, machine = self.rows(), self.machine
-        nodes = -(-machine.gpus // machine.gpus_per_node)
+        nodes, odd = divmod(machine.gpus, machine.gpus_per_node)
+        shape = f"{nodes:,} x {machine.gpus_per_node}" + f" + {odd}" * bool(odd)
         compared = ("measured", "error") if self.measured else ()
         half, units = ("time", "algbw", "busbw", "#wrong"), ("(us)", "(GB/s)", "(GB/s)", "")
         lines = [
-            f"# Simulated {self.title} ({nodes:,} x {machine.gpus_per_node} GPUs)",
+            f"# Simulated {self.title} ({shape} GPUs)",
             f"# Collective test starting: {_PROGRAMS.get(self.op, self.op)}_perf",
             "#",
             f"#{'out-of-place':>69}{'in-place':>31}",

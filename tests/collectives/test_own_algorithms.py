@@ -118,7 +118,7 @@ def test_the_example_gains_by_the_share_that_leaves_nvlink():
         overrides = {f"workload.parameters.{path}": share for path, share in shares.items()}
         return eidola_par.run(ROOT / "examples/multipath.yaml", overrides=overrides).time_ps
 
-    assert time_ps() / time_ps(pcie=0, network=0) == pytest.approx(1 - 0.06 - 0.06, abs=0.03)
+    assert time_ps() / time_ps(pcie=0, network=0) == pytest.approx(1 - 0.05 - 0.05, abs=0.03)
 
 
 def test_the_snippets_of_the_manual_run(tmp_path):

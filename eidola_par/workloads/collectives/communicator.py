@@ -7,6 +7,7 @@ import numpy as np
 
 from eidola_par._core.images import Ints
 from eidola_par.machine.islands import Islands
+from eidola_par.scenario.library import MAX_CHANNELS
 from eidola_par.workloads.collectives.cycles import Cycle, best_packing, open_cycles
 from eidola_par.workloads.collectives.families import Family
 
@@ -59,7 +60,8 @@ class Communicator:
     @property
     def channels(self) -> int:
         most = max(self.family.most_channels, self.family.copies * self.routes)
-        return max(self.family.least_channels, min(self.family.copies * self.rings, most, 128))
+        wanted = min(self.family.copies * self.rings, most, MAX_CHANNELS)
+        return max(self.family.least_channels, wanted)
 
     def member(self, node: Ints | int, local: Ints | int) -> Ints:
         found: Ints = self.by_node[self.starts[node] + local]

@@ -33,6 +33,12 @@ def best_packing(rates: np.ndarray, most: int) -> tuple[tuple[Cycle, ...], float
 
 def open_cycles(cycles: Sequence[Cycle], nics: Sequence[object], count: int) -> list[Cycle]:
     """Cut `count` paths from cycles, so that as few as can be begin or end at one GPU's NICs."""
+    gpus = len(cycles[0])
+    is_full_mesh = len(set(_edges(cycles, gpus).ravel())) == gpus * (gpus - 1)
+    if is_full_mesh and gpus % 2 == 0 and len(cycles) < count == gpus:
+        # A path needs no link back, so one more fits. These zigzags use each link once.
+        zigzag = [(i + 1) // 2 * (1 if i % 2 else -1) for i in range(gpus)]
+        return [tuple((first + i) % gpus for i in zigzag) for first in range(gpus)]
     best: tuple[int, list[Cycle]] | None = None
     for first in range(len(cycles)):  # a greedy choice can leave the last path no free ends
         begun, ended, used = Counter[object](), Counter[object](), Counter[Cycle]()

@@ -192,6 +192,7 @@ class _Builder:
             if role:
                 role.write(Emitter(program, work, role, target))
             if is_followed:
+                program.drain()
                 program.signal(GPU, call.stream, add=True)
             np.add.at(started, gpus, 1)
             self.launches.append(Launch(program, gpus, rows))

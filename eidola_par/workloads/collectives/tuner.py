@@ -113,8 +113,8 @@ class Tuner:
             rails = (comm.chains(route)[comm.starts] for route in range(comm.routes))
         if comm.nodes > MAX_PATH_NUMBER or not all(map(comm.share_a_network_switch, rails)):
             return (
-                "across nodes needs SHARP (machine.switch.sharp), with each rail's NICs on one "
-                "switch; reduction over several tiers is not modelled"
+                "across nodes needs each rail's NICs on one switch, with SHARP "
+                "(machine.switch.sharp); reduction over several tiers is not modelled"
             )
         return ""
 
