@@ -65,9 +65,7 @@ def command(options: argparse.Namespace, team: Team) -> None:
         text = fitted_machine_text(options.topology, scenario.machine_file, changes, fit)
         destination.write(text.encode())
         if fit.after > fit.before:
-            machine_flags.warn(
-                f"{options.topology} was as close before the fit, so you may keep it"
-            )
+            machine_flags.warn(f"{options.topology} was closer before the fit, so you may keep it")
         if fit.after > _POOR_ERROR:
             machine_flags.warn(
                 f"the median error is still {fit.after:.1%}. Check that --topology has the GPUs "

@@ -96,6 +96,27 @@ def test_calls_on_a_stream_take_turns_and_streams_overlap():
     assert time_ps(on_mesh(calls=[call, call | {"stream": 1}])) == pytest.approx(alone, rel=0.001)
 
 
+@pytest.mark.parametrize("groups", [([0, 1, 2, 3], list(range(8))), ([0, 1], [0, 2])])
+def test_groups_with_one_first_gpu_reduce_apart(groups):
+    calls = [{"op": "all_reduce", "size": "8 MiB", "algorithm": "NVLS", "gpus": g} for g in groups]
+    alone = sum(time_ps(on("dgx-h100", **call)) for call in calls)
+    for order in (calls, calls[::-1]):
+        assert 0.8 * alone < time_ps(on("dgx-h100", calls=order)) < 1.01 * alone
+
+
+def test_one_process_does_not_drive_a_machine_of_several_nodes():
+    call = RING | {"size": "64 B", "gpus": list(range(8))}
+    apart = {"nccl": {"host": {"one_process": False}}}
+    assert time_ps(on("dgx-a100", 2, **call)) == time_ps(on("dgx-a100", machine=apart, **call))
+
+
+def test_rings_across_nodes_fill_a_full_mesh():
+    nccl = {"simple": FREE, "proxy": {"post": "0 us"}}
+    source = on("mi300x", 2, machine={"nccl": nccl}, op="all_gather", size="8 GiB")
+    rate = 8 * 50e9 * 0.96  # of the NICs, and of 8 paths over xGMI
+    assert time_ps(source) == pytest.approx(15 / 16 * 8 * 2**30 / rate * 1e12, rel=0.05)
+
+
 def test_streams_share_the_links():
     call = RING | {"protocol": "Simple", "size": "256 MiB"}
     both = time_ps(on_mesh(calls=[call, call | {"stream": 1}]))
@@ -132,6 +153,13 @@ def test_merging_saves_events_and_keeps_the_time(preset, nodes, op, algorithm, s
     assert merged.time_ps == pytest.approx(whole.time_ps, rel=0.02)
     assert merged.payload_bytes == whole.payload_bytes
     assert merged.events < whole.events
+
+
+@pytest.mark.parametrize(("nodes", "protocol"), [(8, "LL128"), (2, "LL")])
+def test_merging_keeps_the_time_of_ll_rings(nodes, protocol):
+    call = {"op": "all_gather", "algorithm": "Ring", "size": "64 MiB", "protocol": protocol}
+    merged, whole = (time_ps(on("dgx-h100", nodes, b, **call)) for b in ("auto", "1 GiB"))
+    assert merged == pytest.approx(whole, rel=0.02)
 
 
 @pytest.mark.parametrize("buffer", [None, "512 KiB"])

@@ -3,7 +3,7 @@ from statistics import median
 
 import pytest
 import yaml
-from harness import eidola
+from harness import eidola, shared
 from sample_logs import TIMES_US, call, call_json, whole_log, write
 
 import eidola_par
@@ -44,6 +44,13 @@ def test_a_known_machine_is_found_again(capsys, tmp_path, nodes, each, changes):
     assert data["error_after"] < 0.03 < 0.2 < data["error_before"]
     key, _, share = changes[0].partition("=")
     assert float(data["parameters"][key][:-1]) == pytest.approx(float(share[:-1]), rel=0.03)
+
+
+def test_a_real_log_is_met_from_another_machines_figures(capsys, tmp_path):
+    log = shared("data/collectives/logs/a100-1x8-allgather-old.log")
+    start = "--topology", "dgx-h100", "-o", tmp_path / "m.yaml"  # never fitted to this log
+    data = call_json(capsys, "calibrate", log, *start)
+    assert data["error_after"] < 0.05 < 0.3 < data["error_before"]
 
 
 FEW_US = dict(list(TIMES_US.items())[:5])

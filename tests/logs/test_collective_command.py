@@ -26,10 +26,12 @@ def test_a_row_is_the_scenario_of_that_size(capsys, spelling, op, factor):
     size = "--nodes", 2, "--gpus-per-node", 2, "-b", "1M", "-e", "1M"
     [row] = call_json(capsys, "collective", spelling, *ON_H100, *size)["rows"]
     machine = {"topology": "dgx-h100", "nodes": 2, "gpus_per_node": 2}
-    workload = {"kind": "collective", "op": op, "size": "1 MiB"}
+    calls = 20 if op in ("broadcast", "reduce") else 1  # those overlap
+    workload = {"kind": "collective", "calls": [{"op": op, "size": "1 MiB"}] * calls}
     time_ps = eidola_par.run({"version": 1, "machine": machine, "workload": workload}).time_ps
-    assert (row["bytes"], row["time_us"]) == (2**20, time_ps / 1e6)
-    assert row["algbw_gb_s"] == pytest.approx(2**20 / (time_ps / 1e12) / 1e9)
+    assert row["bytes"] == 2**20
+    assert row["time_us"] == pytest.approx(time_ps / calls / 1e6, rel=0.02 * (calls > 1))
+    assert row["algbw_gb_s"] == pytest.approx(2**20 / row["time_us"] / 1e3)
     assert row["busbw_gb_s"] == pytest.approx(row["algbw_gb_s"] * factor)
 
 
@@ -99,6 +101,27 @@ def test_an_error_names_its_flag(capsys, flags, message):
     status, output, errors = call(capsys, "collective", *ON_H100, *flags.split())
     assert (status, output) == (2, "")
     assert message in errors
+
+
+def test_flags_select_among_a_logs_tests_and_never_reshape_one(capsys, tmp_path):
+    log = write(tmp_path, [*whole_log(nodes=1, each=4), *whole_log(nodes=2, each=1)])
+    arguments = "collective", "all_reduce", *ON_H100, "--measured", log, "-e", "4K"
+    assert call_json(capsys, *arguments, "--nodes", 2)["gpus"] == 2
+    for flags, cause in [
+        (("--nodes", 4), "ran on 1 x 4 GPUs"),
+        (("--set", "machine.nodes=2"), "the log gives the size"),
+        (("--set", "machine={nodes: 2}"), "the log gives the size"),
+    ]:
+        status, _, errors = call(capsys, *arguments, *flags)
+        assert status == 2
+        assert cause in errors
+
+
+@pytest.mark.parametrize(("device", "warns"), [("A100-SXM4-40GB", True), ("NVIDIA H100", False)])
+def test_a_log_of_other_gpus_is_pointed_out(capsys, tmp_path, device, warns):
+    log = write(tmp_path, [line.replace("] GPU", f"] {device}") for line in whole_log(each=2)])
+    errors = call(capsys, "collective", "all_reduce", *ON_H100, "--measured", log, "-e", "4K")[2]
+    assert ("but the machine has h100 GPUs" in errors) == warns
 
 
 def test_two_ranks_print_the_same_once(capsys, tmp_path):

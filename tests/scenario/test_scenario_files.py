@@ -106,7 +106,7 @@ def test_a_file_reads_the_same_however_it_was_saved(form):
         ("gpus: 4", "gpus: 4\n  spines: 2", 5, "spines: does not apply to the topology star"),
         ("ring", "ring\n  path: a.csv", 12, "path: does not apply to a workload of kind pattern"),
         ("star\n  gpus: 4", "full-mesh\n  gpus: 2049", 3, "past the limit of 2,048"),
-        ("star", "leaf-spine\n  gpus_per_leaf: 1\n  spines: 1048576", 3, "ports, past the limit"),
+        ("star", "leaf-spine\n  gpus_per_leaf: 1\n  spines: 1048576", 3, "or more, past the limit"),
     ],
 )
 def test_a_mistake_is_told_with_its_file_line_and_cause(old, new, line, cause):
