@@ -113,7 +113,7 @@ def test_one_process_does_not_drive_a_machine_of_several_nodes():
 def test_rings_across_nodes_fill_a_full_mesh():
     nccl = {"simple": FREE, "proxy": {"post": "0 us"}}
     source = on("mi300x", 2, machine={"nccl": nccl}, op="all_gather", size="8 GiB")
-    rate = 8 * 50e9 * 0.96  # of the NICs, and of 8 paths over xGMI
+    rate = 7 * 48e9  # all of a GPU's xGMI links
     assert time_ps(source) == pytest.approx(15 / 16 * 8 * 2**30 / rate * 1e12, rel=0.05)
 
 
