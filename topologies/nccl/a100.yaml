@@ -3,9 +3,9 @@
 # NVIDIA/deepops
 # microsoft/superbenchmark.
 family: ampere
-launch: 4.427 us
-host: {call: 4.128 us, channel: 216.7 ns, peer: 850.9 ns, exposed: 44.09 %}
-ll128: {tree_step: 0.7 us, step: 2.19 us, rate: 9.116 GB/s}
-proxy: {post: 462.4 ns, latency: 2.018 us, flush: 7.082 us, ll_rate: 3.327 GB/s, send_rate: 20 GB/s}
-ll: {step: 141.5 ns, rate: 9.151 GB/s}
-simple: {step: 1.754 us, rate: 28.55 GB/s}
+launch: 4.579 us
+host: {call: 4.112 us, channel: 222.9 ns, peer: 853.8 ns, exposed: 54.93 %}
+ll128: {tree_step: 0.7 us, step: 2.135 us, rate: 9.314 GB/s}
+proxy: {post: 482.1 ns, latency: 2.144 us, flush: 7.061 us, ll_rate: 3.42 GB/s, send_rate: 20 GB/s}
+ll: {step: 140.9 ns, rate: 10.41 GB/s}
+simple: {step: 1.466 us, rate: 28.41 GB/s}
