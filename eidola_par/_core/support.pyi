@@ -1,1 +1,3 @@
+IS_CHECKED: bool
+
 def draw(seed: int, component: int, counter: int) -> int: ...

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from eidola_par.machine.topology import Isolation, Topology
 from eidola_par.scenario.faults import GpuFault, LinkFault
 from eidola_par.scenario.gpu import DEFAULT_MODEL
+from eidola_par.scenario.library import default_library
 from eidola_par.scenario.links import NETWORK
 from eidola_par.scenario.load import Scenario
 from eidola_par.scenario.shapes import ClusterShape
@@ -57,7 +58,8 @@ def _idle_gpu_settings(
             yield "machine.jitter", "no GPU is detailed"
         if scenario.explicit_polls:
             yield "simulation.polls", "no GPU is detailed"
-    if "nccl" in machine.given and not any("collectives" in w.tables for w in workloads):
+    is_tuned = "nccl" in machine.given and machine.library != default_library(machine.gpu.model)
+    if is_tuned and not any("collectives" in workload.tables for workload in workloads):
         yield "machine.nccl", "the workload calls no collective"
     computes = any(workload.computes for workload in workloads)
     for number, fault in enumerate(scenario.faults):

@@ -1,7 +1,9 @@
 """`machine.nccl`: what the collective library costs on a machine. AMD's RCCL has the same keys."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
+from eidola_par.scenario.document import Place, wrap
 from eidola_par.scenario.section import Section
 from eidola_par.scenario.shipped import read_shipped
 from eidola_par.scenario.units import PS_PER_S, RATE, SHARE, SIZE, TIME, WHOLE
@@ -53,6 +55,10 @@ class LibrarySpec:
     @property
     def is_rccl(self) -> bool:
         return self.family.startswith("cdna")
+
+
+def default_library(gpu_model: str) -> LibrarySpec:
+    return read_library(Section(wrap({}, Place("machine", Path()))), gpu_model)
 
 
 def read_library(machine: Section, gpu_model: str) -> LibrarySpec:

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import eidola, scenario
+from harness import eidola, pattern, scenario
 from yaml import safe_dump
 
 import eidola_par
@@ -115,6 +115,12 @@ def test_rings_across_nodes_fill_a_full_mesh():
     source = on("mi300x", 2, machine={"nccl": nccl}, op="all_gather", size="8 GiB")
     rate = 7 * 48e9  # all of a GPU's xGMI links
     assert time_ps(source) == pytest.approx(15 / 16 * 8 * 2**30 / rate * 1e12, rel=0.05)
+
+
+def test_the_librarys_costs_are_idle_without_a_collective():
+    source = scenario(pattern("ring"), nccl={"launch": "1 ms"})
+    with pytest.warns(eidola_par.EidolaWarning, match="machine.nccl has no effect"):
+        eidola_par.run(source)
 
 
 def test_streams_share_the_links():

@@ -99,7 +99,8 @@ def test_writes_take_the_paths_of_the_real_machines(tmp_path, machine, src, dst,
 
 @pytest.mark.parametrize("nics", [1, 2, 4, 8])
 def test_a_nodes_nics_bound_its_all_to_all(nics):
-    machine = {"topology": "dgx-h100", "nodes": 4, "nics_per_node": nics}
+    links = {"network": {"efficiency": "96%"}}
+    machine = {"topology": "dgx-h100", "nodes": 4, "nics_per_node": nics, "links": links}
     results = run_on(machine | {"nic": {"bandwidth": "100 Gb/s"}}, pattern("all_to_all", "1 MB"))
     assert results.time_ps == pytest.approx(8 * 24e6 / (nics * 12e9) * 1e12, rel=0.02)
 

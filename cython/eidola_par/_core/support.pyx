@@ -5,6 +5,8 @@ from libc.stdlib cimport calloc, realloc
 
 from eidola_par._core.images import RunError
 
+IS_CHECKED = bool(CHECKED)
+
 
 cdef int _fail_for_memory() except -1 with gil:
     raise MemoryError
