@@ -4,7 +4,9 @@ from libc.stdint cimport int64_t, uint32_t
 
 from eidola_par._core.credits cimport receive_credit
 from eidola_par._core.device cimport end_accesses, land
-from eidola_par._core.event cimport ACCESS, ARRIVAL, EMIT, KIND_MASK, POST, RESUME, Event, comes_before
+from eidola_par._core.event cimport (
+    ACCESS, ARRIVAL, EMIT, KIND_MASK, POST, RESUME, Event, comes_before,
+)
 from eidola_par._core.fabric cimport emit, forward
 from eidola_par._core.flags cimport write_flag
 from eidola_par._core.links cimport arrive
