@@ -109,17 +109,20 @@ class _Search:
         self._fits = 0
 
     def best(self) -> Values:
-        start: Values = {}
-        values = self._fit(self._calibration, self._link_starts(start))
+        changes: Values = {}
+        start = self._link_starts(changes)
+        values = self._fit(self._calibration, start)
+        misfit = self._misfit(values)
         for change in self._changes():
-            misfit = self._misfit(values)
             if misfit <= _CLOSE:
                 break
-            if self._is_promising(change, start, values):
-                changed = start | change
-                tried = self._fit(self._calibration, changed | self._link_starts(changed))
-                if self._misfit(tried) < _GAIN * misfit:
-                    start, values = changed, tried
+            if not self._matters(change, values):
+                continue
+            other = changes | change | self._link_starts(changes | change)
+            if self._misfit(other) < self._misfit(start) / _GAIN:  # or it is not worth a fit
+                tried = self._fit(self._calibration, other)
+                if (own_misfit := self._misfit(tried)) < _GAIN * misfit:
+                    changes, start, values, misfit = changes | change, other, tried, own_misfit
         return self._without_outliers(values)
 
     def _fit(self, calibration: Calibration, start: Values) -> Values:
@@ -135,11 +138,8 @@ class _Search:
     def _misfit(self, values: Values) -> float:
         return float(np.minimum(self._misses(values), _OUTLIER).mean())
 
-    def _is_promising(self, change: Values, start: Values, values: Values) -> bool:
-        if "nccl.host.call" not in change and self._times(values | change) == self._times(values):
-            return False
-        own, other = (self._misfit(v | self._link_starts(v)) for v in (start | change, start))
-        return own < other / _GAIN
+    def _matters(self, change: Values, values: Values) -> bool:
+        return "nccl.host.call" in change or self._times(values | change) != self._times(values)
 
     def _without_outliers(self, values: Values) -> Values:
         """Where the site's NCCL picked another algorithm than ours, no parameter is at fault."""
