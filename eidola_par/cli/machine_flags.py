@@ -86,12 +86,13 @@ def wanted_of_logs(options: argparse.Namespace, op: str | None) -> "Wanted":
     from eidola_par.scenario.machine import GENERATORS
     from eidola_par.studies.logged_runs import Wanted
 
-    for key, node in set_overrides(options):
+    overrides = set_overrides(options)
+    for key, node in overrides:
         if key in _SIZE_KEYS:
             raise node.place.error("the log gives the size", "Where one does not, use --nodes.")
     node_gpus, gpu_model = None, ""
     if options.topology.lower().replace("_", "-") not in GENERATORS:
-        own = [each for each in set_overrides(options) if each[0].startswith("machine.")]
+        own = [each for each in overrides if each[0].startswith("machine.")]
         changes = [*flag_overrides(options, "machine.topology"), *own]
         machine = load_machine(options.topology, changes)
         node_gpus, gpu_model = machine.gpus_per_node, machine.gpu.model

@@ -100,7 +100,7 @@ def read_runs(paths: Sequence[Path], wanted: Wanted, note: Note) -> list[LoggedR
 def _other_size(test: LoggedTest, wanted: Wanted) -> str:
     """Why the flags do not select a test that lists its hosts, if they do not."""
     counts = set(Counter(test.hosts.values()).values())
-    if len(counts) != 1 or not _lists_all(test):
+    if len(counts) != 1 or not any(_lists_all(test, op) for op in possible_operations(test)):
         return ""
     each = counts.pop()
     nodes = len(test.hosts) // each
@@ -109,11 +109,10 @@ def _other_size(test: LoggedTest, wanted: Wanted) -> str:
     return f"the test ran on {nodes:,} x {each:,} GPUs, which the command line does not fit"
 
 
-def _lists_all(test: LoggedTest) -> bool:
+def _lists_all(test: LoggedTest, op: str) -> bool:
     """A paste may skip some ranks."""
     gpus = len(test.hosts)
-    fits = (gpus in possible_gpus(test, op) for op in possible_operations(test))
-    return bool(gpus) and max(test.hosts) == gpus - 1 and any(fits)
+    return gpus in possible_gpus(test, op) and max(test.hosts) == gpus - 1
 
 
 def _operation(test: LoggedTest, possible: list[str], tell: Note) -> str:
@@ -157,8 +156,7 @@ def _run(test: LoggedTest, op: str, wanted: Wanted, tell: Note) -> LoggedRun:
 def _shape(test: LoggedTest, op: str, wanted: Wanted, tell: Note) -> tuple[int, int]:
     """Return the nodes, and the GPUs in each."""
     counts, listed = possible_gpus(test, op), Counter(test.hosts.values())
-    gpus = len(test.hosts)
-    is_listed = gpus in counts and max(test.hosts) == gpus - 1  # a paste may skip some
+    gpus, is_listed = len(test.hosts), _lists_all(test, op)
     if is_listed:
         counts = range(gpus, gpus + 1)
     if not counts:

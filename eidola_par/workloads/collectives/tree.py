@@ -75,15 +75,15 @@ def _chunks(offset: Value, sizes: Ints, chunk: int, script: Script) -> Iterator[
 def _chunk_bytes(work: Work, channels: int) -> int:
     """Smaller chunks until there are enough to fill the tree. Under Simple only RCCL does that."""
     chunk, comm = work.step_bytes, work.comm
+    stages: list[tuple[float, int]] = []  # the chunks that are enough, and the least size
     if work.protocol == "LL128":
         each = comm.size / comm.nodes
         depth = 1 + int(log2(comm.nodes)) + 0.1 * each
-        for enough, least in ((64, 2**17), (16, 2**15)):
-            while work.size_bytes / (channels * chunk) < enough * depth / each and chunk > least:
-                chunk //= 2
+        stages = [(64 * depth / each, 2**17), (16 * depth / each, 2**15)]
     elif work.protocol == "Simple" and work.library.is_rccl:
         depth = comm.sizes.max() - 1 + int(log2(comm.nodes))
-        for enough, least in ((8, 2**17), (4, 2**16), (1, 2**15)):
-            while work.size_bytes / (channels * chunk) < enough * depth and chunk > least:
-                chunk //= 2
+        stages = [(8 * depth, 2**17), (4 * depth, 2**16), (depth, 2**15)]
+    for enough, least in stages:
+        while work.size_bytes / (channels * chunk) < enough and chunk > least:
+            chunk //= 2
     return chunk
