@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from mpi4py import MPI
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 class Team:
@@ -52,6 +53,32 @@ class Team:
         """Run a step on rank 0 alone. All ranks get its result or its error."""
         result = self.on_root(step)
         return cast(T, self.comm.bcast(result) if self.comm else result)
+
+    def serve_root(
+        self, step: Callable[[Callable[[int], U]], T], look_up: Callable[[int], U | None]
+    ) -> T | None:
+        """As `on_root`, for a step that fetches items by number. One rank's `look_up` has each."""
+        if self.comm is None:
+            return self.on_root(lambda: step(cast(Callable[[int], U], look_up)))
+        comm = self.comm
+
+        def ask(number: int | None) -> list[U | None] | None:
+            self._meet()
+            number = comm.bcast(number)
+            return None if number is None else self.gather(look_up(number))
+
+        def fetch(number: int) -> U:
+            return next(item for item in ask(number) or () if item is not None)
+
+        def lead() -> T:
+            try:
+                return step(fetch)
+            finally:
+                ask(None)
+
+        while self.rank and ask(None) is not None:
+            pass
+        return self.on_root(lead)
 
     def scatter(self, shares: Sequence[T] | None) -> T:
         """Give each rank its element of rank 0's sequence."""

@@ -22,10 +22,13 @@ FROM_HOSTS = 2  # and the set that a switch may keep for the writes of its own G
 
 LOG_COLUMNS = ("src", "time_ps", "dst", "bytes", "flag", "value", "op", "address", "workgroup")
 
-TRACK_COLUMNS = (  # of a GPU's spans, writes and landings
-    ("program", "workgroup", "start_ps", "end_ps", "activity", "by_gpu", "by", "by_ps"),
-    ("program", "put_ps", "sent_ps", "dst", "bytes", "serial", "path", "meeting"),
-    ("src", "serial", "time_ps"),
+TRACK_ROWS = tuple(  # a GPU's spans, writes and landings
+    np.dtype({"names": names.split(), "formats": formats.split()}, align=True)
+    for names, formats in (
+        ("start_ps end_ps by by_ps program workgroup by_gpu activity", "i8 i8 i8 i8 i4 i4 i4 i1"),
+        ("put_ps sent_ps bytes program dst serial meeting path", "i8 i8 i8 i4 i4 u4 i4 u2"),
+        ("time_ps src serial", "i8 i4 u4"),
+    )
 )
 NEVER = 2**62
 

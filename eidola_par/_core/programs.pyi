@@ -2,6 +2,7 @@ from enum import IntEnum
 
 LOOP_DEPTH_LIMIT: int
 REGISTER_LIMIT: int
+MEMO_LIMIT: int
 
 class Opcode(IntEnum):
     HALT = ...

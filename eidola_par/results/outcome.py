@@ -1,12 +1,20 @@
 """What a finished run hands to the writer."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
 
 Rows = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class LongTable:
+    """A rank's rows of a table that is too long to copy whole. Its first column is the key."""
+
+    counts: NDArray[Any]  # of each key from 0
+    rows: Callable[[int, int], Rows]  # those from one key up to another
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -23,4 +31,5 @@ class Outcome:
     # This rank's share, with the columns of `layout.TABLES`.
     digest: int
     tables: Mapping[str, Rows]  # all ranks have the same ones
+    long_tables: Mapping[str, LongTable] = field(default_factory=dict)
     rank: Mapping[str, float]

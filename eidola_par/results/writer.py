@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import numpy as np
 
 from eidola_par.results.destination import Destination
 from eidola_par.results.layout import FORMAT, FORMAT_VERSION, TABLES
-from eidola_par.results.outcome import Outcome, Rows
+from eidola_par.results.outcome import LongTable, Outcome, Rows
 from eidola_par.team import Team
 from eidola_par.version import VERSION
 
@@ -26,10 +27,12 @@ def write_results(outcome: Outcome, destination: Destination, team: Team, began:
     file: Any = None
     try:
         file = team.on_root(lambda: h5py.File(destination.open(), "w"))
-        for name, rows in outcome.tables.items():
-            _write_table(file, name, rows, team)
+        tables = {name: _in_pieces(name, rows) for name, rows in outcome.tables.items()}
+        for name, table in {**tables, **outcome.long_tables}.items():
+            _write_table(file, name, table, team)
         own = {"rank": team.rank, **outcome.rank, "peak_rss_bytes": _peak_rss_bytes()}
-        _write_table(file, "ranks", {key: np.array([value]) for key, value in own.items()}, team)
+        row = {key: np.array([value]) for key, value in own.items()}
+        _write_table(file, "ranks", _in_pieces("ranks", row), team)
         summary = _summarize(outcome, own["peak_rss_bytes"], team)
 
         def finish() -> bytes:
@@ -45,29 +48,46 @@ def write_results(outcome: Outcome, destination: Destination, team: Team, began:
         destination.discard()
 
 
-def _write_table(file: Any, name: str, rows: Rows, team: Team) -> None:
-    columns = TABLES[name]
-    key = next(iter(columns))
-    counts = team.combine(np.bincount(rows[key]), _add_padded)
-    if team.rank == 0:
-        for column, (units, description, dtype) in columns.items():
-            stored = h5py.string_dtype() if dtype == "text" else dtype
-            dataset = file.create_dataset(f"{name}/{column}", (counts.sum(),), stored)
-            dataset.attrs.update(units=units, description=description)
+def _in_pieces(name: str, rows: Rows) -> LongTable:
+    keys = rows[next(iter(TABLES[name]))]
 
-    written = 0
+    def piece(first_key: int, end_key: int) -> Rows:
+        first, end = np.searchsorted(keys, np.array([first_key, end_key], keys.dtype))
+        return {column: rows[column][first:end] for column in TABLES[name]}
+
+    ends = np.searchsorted(keys, np.arange(1, keys[-1] + 2 if len(keys) else 0, dtype=keys.dtype))
+    return LongTable(np.diff(ends, prepend=0), piece)
+
+
+def _write_table(file: Any, name: str, table: LongTable, team: Team) -> None:
+    counts = team.combine(table.counts, _add_padded)
+    datasets = {}
+    if team.rank == 0:
+        for column, (units, description, dtype) in TABLES[name].items():
+            stored = h5py.string_dtype() if dtype == "text" else dtype
+            datasets[column] = file.create_dataset(f"{name}/{column}", (counts.sum(),), stored)
+            datasets[column].attrs.update(units=units, description=description)
+
+    key, written = next(iter(TABLES[name])), 0
     for key_range in _pieces(counts):
-        first, end = np.searchsorted(rows[key], np.array(key_range, rows[key].dtype))
-        parts = team.gather({column: rows[column][first:end] for column in columns})
+        parts = team.gather(table.rows(*key_range))
         if not parts:
             continue
-        piece = parts[0]
-        if len(parts) > 1:  # one rank holds all the rows of a key, already in order
-            order = np.argsort(np.concatenate([part[key] for part in parts]), kind="stable")
-            piece = {c: np.concatenate([part[c] for part in parts])[order] for c in columns}
-        for column, values in piece.items():
-            file[name][column][written : written + len(values)] = values
+        piece = _merged([part for part in parts if len(part[key])] or parts[:1], key)
+        for column, dataset in datasets.items():
+            dataset[written : written + len(piece[key])] = piece[column]
         written += len(piece[key])
+
+
+def _merged(parts: list[Rows], key: str) -> Rows:
+    """One rank holds all the rows of a key, already in order."""
+    if len(parts) == 1:
+        return parts[0]
+    piece = {column: np.concatenate([part[column] for part in parts]) for column in parts[0]}
+    if all(before[key][-1] < after[key][0] for before, after in pairwise(parts)):
+        return piece
+    order = np.argsort(piece[key], kind="stable")
+    return {column: values[order] for column, values in piece.items()}
 
 
 def _add_padded(a: Any, b: Any) -> Any:

@@ -68,16 +68,9 @@ class CriticalPath:
         self._now = time_ps
 
     def _find_end(self) -> _At:
-        tracks = self._tracks.of
-        spans = ((gpu, self._tracks.last_span(gpu, self._now)) for gpu in tracks)
-        ends = [(span.end_ps, 1, -gpu, span.program, 0) for gpu, span in spans if span]
-        for gpu, track in tracks.items():
-            for src, serial, time_ps in track.landings[-1:].tolist():
-                ends.append((time_ps, 0, -gpu, src, serial))
-        time_ps, is_span, negated, first, serial = max(ends, default=(0, 1, 0, NONE, 0))
-        is_whole = all(track.full_ps == NEVER for track in tracks.values())
+        time_ps, is_span, negated, first, serial = self._tracks.end or (0, 1, 0, NONE, 0)
         # In a whole timeline, only a burst that its write's last one overtook can be later.
-        self._back_to(time_ps, "queueing" if is_whole else "unrecorded", -negated)
+        self._back_to(time_ps, "queueing" if self._tracks.is_whole else "unrecorded", -negated)
         return _At(-negated, first) if is_span else self._follow_write(first, -negated, serial)
 
     def _step_back(self, at: _At) -> _At:

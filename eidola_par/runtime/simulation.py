@@ -85,12 +85,14 @@ class Simulation:
                 "collectives that were timed apart ask more of a link than it can carry, so the "
                 "time is too short; set simulation.reuse to never, which is slower"
             )
+        long_tables = {}
         if self._scenario.timeline_rows:
-            from eidola_par.runtime.timeline import timeline_tables
+            from eidola_par.runtime.timeline import Timeline
 
-            more, warnings = timeline_tables(self._scenario, self._stage, execution, self._planes)
-            tables |= more
-            self.warnings += warnings
+            timeline = Timeline(self._scenario, self._stage, execution, self._planes)
+            tables |= timeline.tables
+            long_tables = timeline.long_tables
+            self.warnings += timeline.warnings
         outcome = Outcome(
             scenario=self._scenario.resolved,
             description=self._description(),
@@ -100,6 +102,7 @@ class Simulation:
             component_names=self._stage.topology.names,
             digest=execution.engine.digest,
             tables=tables,
+            long_tables=long_tables,
             rank={
                 "gpus": gpus,
                 "switches": len(self._wiring.image.components) - gpus,

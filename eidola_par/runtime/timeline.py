@@ -1,75 +1,93 @@
 """The results' tables of a timeline, from the core's recording."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
-from eidola_par._core.images import NEVER, TRACK_COLUMNS, Ints
+from eidola_par._core.engine import Engine
+from eidola_par._core.images import NEVER, Ints
 from eidola_par.results.layout import TABLES
-from eidola_par.results.outcome import Rows
+from eidola_par.results.outcome import LongTable, Rows
 from eidola_par.runtime.critical_path import CriticalPath
 from eidola_par.runtime.execution import Execution
 from eidola_par.runtime.placing import slowdowns
 from eidola_par.runtime.routes import Routes
 from eidola_par.runtime.stage import Stage
-from eidola_par.runtime.tracks import Track, Tracks
+from eidola_par.runtime.tracks import LISTS, Track, Tracks, last_end, read_track
 from eidola_par.scenario.load import Scenario
 from eidola_par.scenario.units import TIME
 
 _FIRST_SHIFT = 10  # as in the core
 
 
-def timeline_tables(
-    scenario: Scenario, stage: Stage, execution: Execution, planes: set[str]
-) -> tuple[dict[str, Rows], list[str]]:
-    """Also return any warning. Rank 0 gets all GPUs' rows, to find the critical path."""
-    team, engine, time_ps = stage.team, execution.engine, execution.time_ps
-    own = [Track(full_ps, *lists) for full_ps, lists in engine.tracks()]
-    full_ps = np.array([track.full_ps for track in own], np.int64)
-    tables: dict[str, Rows] = {
-        "timeline": {
-            "gpu": stage.gpus,
-            "rows": np.array([sum(map(len, track[1:])) for track in own], np.int64),
-            "recorded_ps": np.minimum(full_ps, time_ps),
-        },
-        "link_load": _link_load(execution),
-    }
-    for number, name in enumerate(("spans", "sends", "landings")):
-        lists = [np.asarray(track[number + 1]) for track in own]
-        tables[name] = _joined(name, TRACK_COLUMNS[number], stage.gpus, lists)
+class Timeline:
+    """All ranks make one together. The rows of spans, sends and landings stay in the core."""
 
-    ports = engine.port_counters()
-    load = execution.wiring.image.ports[:, 0], ports["busy_ps"] * (ports["max_queue_ps"] > 0)
-    shares = team.gather((dict(zip(stage.gpus.tolist(), own, strict=True)), load))
+    def __init__(
+        self, scenario: Scenario, stage: Stage, execution: Execution, planes: set[str]
+    ) -> None:
+        self._stage, self._execution = stage, execution
+        counts, full_ps = execution.engine.track_counters()
+        full = np.concatenate(stage.team.allgather(full_ps[full_ps != NEVER]))
+        self.warnings = [self._cut_short(full)] if len(full) else []
+        self.long_tables = {
+            name: LongTable(
+                np.bincount(stage.gpus, own).astype(np.int64),
+                partial(_piece, execution.engine, name, stage.gpus, own),
+            )
+            for name, own in zip(LISTS, counts, strict=True)
+        }
+        self.tables: dict[str, Rows] = {
+            "timeline": {
+                "gpu": stage.gpus,
+                "rows": counts.sum(axis=0),
+                "recorded_ps": np.minimum(full_ps, execution.time_ps),
+            },
+            "link_load": _link_load(execution),
+            "critical_path": self._critical_path(scenario, planes, is_whole=not len(full)),
+        }
 
-    def find_path() -> Rows:
-        tracks = Tracks(dict(sorted(item for share, _ in shares for item in share.items())))
-        loads = np.zeros(stage.topology.first_ports[-1], np.int64)
-        for _, (ids, values) in shares:
-            loads[ids] = values
-        routes = Routes(stage, scenario.seed, planes)
-        return CriticalPath(tracks, routes, loads, slowdowns(scenario), time_ps).table()
+    def _critical_path(self, scenario: Scenario, planes: set[str], *, is_whole: bool) -> Rows:
+        """Rank 0 walks it, and asks the others for the GPUs that it comes to."""
+        stage, execution, engine = self._stage, self._execution, self._execution.engine
+        ports = engine.port_counters()
+        load = execution.wiring.image.ports[:, 0], ports["busy_ps"] * (ports["max_queue_ps"] > 0)
+        shares = stage.team.gather((last_end(engine, stage.gpus), load))
 
-    no_rows = dict.fromkeys(TABLES["critical_path"], np.empty(0, np.int64))
-    tables["critical_path"] = team.on_root(find_path) or no_rows
-    full = np.concatenate(team.allgather(full_ps[full_ps != NEVER]))
-    if not len(full):
-        return tables, []
-    return tables, [
-        f"the timeline is cut short on {len(full):,} of {stage.topology.gpus:,} GPUs, from "
-        f"{TIME.show(full.min())} on: each has {execution.track_rows:,} rows. For more, set "
-        f"record.timeline to more than {execution.track_rows * stage.topology.gpus:,}"
-    ]
+        def own_track(gpu: int) -> Track | None:
+            is_own = stage.owners[gpu] == stage.team.rank
+            return read_track(engine, int(stage.gpus.searchsorted(gpu))) if is_own else None
+
+        def walk(fetch: Callable[[int], Track]) -> Rows:
+            end = max(filter(None, (own for own, _ in shares)), default=None)
+            tracks = Tracks(fetch, end, is_whole=is_whole)
+            loads = np.zeros(stage.topology.first_ports[-1], np.int64)
+            for _, (ids, values) in shares:
+                loads[ids] = values
+            routes = Routes(stage, scenario.seed, planes)
+            return CriticalPath(
+                tracks, routes, loads, slowdowns(scenario), execution.time_ps
+            ).table()
+
+        no_rows = dict.fromkeys(TABLES["critical_path"], np.empty(0, np.int64))
+        return stage.team.serve_root(walk, own_track) or no_rows
+
+    def _cut_short(self, full_ps: Ints) -> str:
+        gpus, rows = self._stage.topology.gpus, self._execution.track_rows
+        return (
+            f"the timeline is cut short on {len(full_ps):,} of {gpus:,} GPUs, from "
+            f"{TIME.show(full_ps.min())} on: each has {rows:,} rows. For more, set "
+            f"record.timeline to more than {rows * gpus:,}"
+        )
 
 
-def _joined(table: str, names: tuple[str, ...], gpus: Ints, lists: list[Ints]) -> Rows:
-    key, *columns = TABLES[table]
-    rows = {key: np.repeat(gpus.astype(np.int32), [len(each) for each in lists])}
-    rows |= {name: np.empty(len(rows[key]), TABLES[table][name].dtype) for name in columns}
-    first = 0
-    for each in lists:  # a GPU's rows stay in the cache while their columns are copied
-        for name in columns:
-            rows[name][first : first + len(each)] = each[:, names.index(name)]
-        first += len(each)
-    return rows
+def _piece(engine: Engine, name: str, gpus: Ints, counts: Ints, *gpu_range: int) -> Rows:
+    first, end = gpus.searchsorted(gpu_range)
+    key, *others = TABLES[name]
+    columns = engine.track_columns(LISTS.index(name), first, end)
+    keys = np.repeat(gpus[first:end].astype(np.int32), counts[first:end])
+    return {key: keys} | {column: columns[column] for column in others}
 
 
 def _link_load(execution: Execution) -> Rows:

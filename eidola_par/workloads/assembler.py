@@ -1,14 +1,14 @@
 """Packs programs into the arrays that the core runs."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from eidola_par._core.images import NONE, Activity, GpuModel, Ints, ProgramImage
-from eidola_par._core.programs import Opcode
+from eidola_par._core.programs import MEMO_LIMIT, Opcode
 from eidola_par._core.terms import Operator
 from eidola_par.workloads.expression import Expression, Value
 from eidola_par.workloads.program import Grid, Launch, Plain, Program
@@ -36,8 +36,11 @@ def assemble(
     @cache
     def place(program: Program) -> int:
         first = len(operations) // (1 + _ARGUMENTS)
+        memos, depth = _Memos(terms), 0
         for opcode, arguments in [*program.operations, (Opcode.HALT, ())]:
-            numbers = [a.number if isinstance(a, Plain) else terms.add(a) for a in arguments]
+            add = memos.add if depth else terms.add
+            depth += (opcode == Opcode.LOOP) - (opcode == Opcode.END)
+            numbers = [a.number if isinstance(a, Plain) else add(a) for a in arguments]
             activity = numbers[1] if opcode in _NAME_THEIR_OWN else _ACTIVITIES.get(opcode, 0)
             operations.extend(
                 [opcode | activity << 32, *numbers, *[0] * (_ARGUMENTS - len(numbers))]
@@ -106,24 +109,49 @@ class _Terms:
 
     def add(self, value: Value) -> int:
         if not isinstance(value, Expression):
-            return self._number(Operator.CONSTANT, int(value))
+            return self.number(Operator.CONSTANT, int(value))
         if id(value) not in self._known:
-            self._known[id(value)] = self._add_expression(value)
+            self._known[id(value)] = self.add_node(value, self.add)
         return self._known[id(value)]
 
-    def _add_expression(self, value: Expression) -> int:
+    def add_node(self, value: Expression, add_operand: Callable[[Value], int]) -> int:
         if value.operator in _LEAVES:
             assert isinstance(value.left, int)
-            return self._number(value.operator, value.left)
-        left = self.add(value.left)
+            return self.number(value.operator, value.left)
+        left = add_operand(value.left)
         if value.table is None:
-            return self._number(value.operator, left, self.add(value.right))
+            return self.number(value.operator, left, add_operand(value.right))
         if id(value.table) not in self._table_starts:
             self._table_starts[id(value.table)] = self._table_end
             self._table_end += len(value.table)
             self.tables.append(value.table)
         start = self._table_starts[id(value.table)]
-        return self._number(value.operator, left, start, len(value.table))
+        return self.number(value.operator, left, start, len(value.table))
 
-    def _number(self, operator: int, left: int, right: int = 0, extent: int = 0) -> int:
+    def number(self, operator: int, left: int, right: int = 0, extent: int = 0) -> int:
         return self.rows.setdefault((operator, left, right, extent), len(self.rows))
+
+
+class _Memos:
+    """Adds the terms of one program's loops. What no turn changes is worked out only once."""
+
+    def __init__(self, terms: _Terms) -> None:
+        self._terms = terms
+        self._memos: dict[int, int] = {}  # by term
+        self._known: dict[int, int] = {}  # by identity
+
+    def add(self, value: Value) -> int:
+        if not isinstance(value, Expression) or value.operator in _LEAVES:
+            return self._terms.add(value)
+        if id(value) not in self._known:
+            self._known[id(value)] = (
+                self._kept(value) if value.is_fixed else self._terms.add_node(value, self.add)
+            )
+        return self._known[id(value)]
+
+    def _kept(self, value: Expression) -> int:
+        term = self._terms.add(value)
+        if term not in self._memos and len(self._memos) == MEMO_LIMIT:
+            return term
+        memo = self._memos.setdefault(term, len(self._memos))
+        return self._terms.number(Operator.MEMO, term, memo)

@@ -16,6 +16,8 @@ from eidola_par._core.terms import Operator
 LARGEST = 2**62
 MAX_STEPS = 300
 
+_CHANGING = (Operator.ORIGIN, Operator.COUNTER, Operator.REGISTER)
+
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Expression:
@@ -27,19 +29,23 @@ class Expression:
     table: Ints | None = None
     turns: frozenset[int] = field(init=False)  # the identities of the loop counters in it
     steps: int = field(init=False)  # that the core takes to work it out
+    is_fixed: bool = field(init=False)  # in one instance of a program
     refusals: ClassVar[int] = 0  # so far: a user's kernel may catch one, and carry on wrongly
 
     def __post_init__(self) -> None:
         turns, steps = frozenset([id(self)] * (self.operator == Operator.COUNTER)), 1
+        is_fixed = self.operator not in _CHANGING
         for operand in (self.left, self.right):
             if isinstance(operand, Expression):
                 turns, steps = turns | operand.turns, steps + operand.steps
+                is_fixed &= operand.is_fixed
             elif abs(index(operand)) > LARGEST:
                 raise OverflowError(f"{operand} is beyond the limit of 2**62")
         if steps > MAX_STEPS:
             raise OverflowError(f"an expression has more than the limit of {MAX_STEPS} steps")
         object.__setattr__(self, "turns", turns)
         object.__setattr__(self, "steps", steps)
+        object.__setattr__(self, "is_fixed", is_fixed)
 
     def __add__(self, other: "Value") -> "Expression":
         return self if _is(other, 0) else Expression(Operator.ADD, self, other)

@@ -18,7 +18,7 @@ from eidola_par._core.hardware cimport (
 )
 from eidola_par._core.memory cimport free_memory, init_memory
 from eidola_par._core.state cimport NONE, Gpu, Instance, Sim
-from eidola_par._core.support cimport NEVER, allocate, mix
+from eidola_par._core.support cimport NEVER, allocate, allocate_table, mix
 from eidola_par._core.workgroups cimport launch_kernel
 
 from math import gcd
@@ -30,7 +30,7 @@ cdef build_devices(Sim* sim, model, const int64_t[:, :] kernels):
     """Turn the instances that the kernels name into workgroups, and launch each GPU's first."""
     _read_model(&sim.model, model)
     sim.kernels = <Kernel*>allocate(len(kernels), sizeof(Kernel))
-    sim.workgroups = <Workgroup*>allocate(np.sum(kernels[:, 2]), sizeof(Workgroup))
+    sim.workgroups = <Workgroup*>allocate_table(np.sum(kernels[:, 2]), sizeof(Workgroup))
     cdef Workgroup* workgroup = sim.workgroups
     cdef Gpu* gpu
     cdef int64_t i, j

@@ -3,6 +3,7 @@
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 
+from eidola_par._core.arena cimport free_arena
 from eidola_par._core.detailing cimport build_devices, free_devices, workgroup_counters
 from eidola_par._core.event cimport LEAVES_NODE, MEETS, RESUME, Event
 from eidola_par._core.flags cimport find_flag, init_flags
@@ -12,8 +13,8 @@ from eidola_par._core.queue cimport free_queue, next_time, set_timer
 from eidola_par._core.recording cimport tidy_traffic
 from eidola_par._core.routing cimport choose_port
 from eidola_par._core.state cimport NONE, Gpu, Instance, Operation, Sim, Term, Writer
-from eidola_par._core.support cimport NEVER, allocate
-from eidola_par._core.timeline cimport begin_timeline, free_timeline, load_samples, tracks
+from eidola_par._core.support cimport NEVER, allocate, allocate_table
+from eidola_par._core.timeline cimport begin_timeline, load_samples, track_columns, track_counters
 from eidola_par._core.wiring cimport build_fabric, free_fabric, port_counters
 
 import numpy as np
@@ -35,12 +36,11 @@ cdef class Engine:
         self.sim.gpu_count = fabric.gpu_count
         self.sim.machine_gpus = fabric.machine_gpus
         self.sim.writer = Writer(gpu=NONE, number=NONE, at=NONE)
-        self.sim.gpus = <Gpu*>allocate(fabric.gpu_count, sizeof(Gpu))
+        self.sim.gpus = <Gpu*>allocate_table(fabric.gpu_count, sizeof(Gpu))
         build_fabric(&self.sim, fabric, seed, has_flags)
         _build_gpus(&self.sim, fabric.components[:, 0])
         if roles is not None:
             _cast(&self.sim, roles.gpus, roles.slowdowns, roles.peers)
-        init_flags(&self.sim.flags)
         _load(self, programs.operations, programs.terms, programs.tables, programs.instances)
         _make_room_for_stamps(self, programs.stamps)
         self.sim.log.is_kept = keeps_log
@@ -57,13 +57,14 @@ cdef class Engine:
             for i in range(sim.gpu_count):
                 free(sim.gpus[i].sent)
             free_devices(sim)
-        free_timeline(sim)
         free_fabric(sim)
         free_queue(&sim.queue)
+        free(sim.tracks)
+        free(sim.samples)
         free(sim.log.rows)
         free(sim.gpus)
         free(sim.instances)
-        free(sim.flags.slots)
+        free_arena(&sim.arena)
         free(sim.landed_at)
         free(sim.by_destination)
 
@@ -81,9 +82,13 @@ cdef class Engine:
     def next_ps(self):
         return next_time(&self.sim.queue)
 
-    def tracks(self):
-        """For each GPU, when its track filled, and views of its lists."""
-        return tracks(&self.sim)
+    def track_counters(self):
+        """For each GPU: the rows in each of its timeline's lists, and when they ran out."""
+        return track_counters(&self.sim)
+
+    def track_columns(self, which, first, end, last_only=False):
+        """One of those lists of a range of GPUs, one GPU after the other."""
+        return track_columns(&self.sim, which, first, end, last_only)
 
     def load_samples(self):
         """For each port, the fields of `Samples`."""
@@ -208,7 +213,7 @@ cdef class Engine:
             found.append(
                 Stall(
                     instance.gpu.id, number, instance.flag, instance.target, value, starved,
-                    instance.counters[0],
+                    instance.loops[0].turn,
                 )
             )
         return found
@@ -225,6 +230,7 @@ cdef _build_gpus(Sim* sim, const int64_t[:] ids):
         gpu.peer_count = sim.machine_gpus
         gpu.slowdown = 1
         gpu.first_worker = NONE
+        init_flags(&gpu.flags, &sim.arena)
     sim.landed_at = <int64_t*>allocate(sim.machine_gpus, sizeof(int64_t))
     sim.by_destination = <int64_t*>allocate(sim.machine_gpus, sizeof(int64_t))
 
@@ -254,7 +260,7 @@ cdef _load(
     sim.operations = <Operation*>&operations[0, 0] if len(operations) else NULL
     sim.terms = <const Term*>&terms[0, 0] if len(terms) else NULL
     sim.tables = &tables[0] if len(tables) else NULL
-    sim.instances = <Instance*>allocate(len(instances), sizeof(Instance))
+    sim.instances = <Instance*>allocate_table(len(instances), sizeof(Instance))
     engine.instance_count = len(instances)
     for i in range(engine.instance_count):
         instance = &sim.instances[i]

@@ -6,10 +6,10 @@ from eidola_par._core.cutting cimport begin_cut, next_size
 from eidola_par._core.event cimport EMIT, IS_SIGNAL, Event
 from eidola_par._core.links cimport cost_of, cross, duration_of, occupy, pass_over
 from eidola_par._core.ordering cimport Key
-from eidola_par._core.queue cimport set_timer
+from eidola_par._core.queue cimport KEY_LEAD, set_timer
 from eidola_par._core.routing cimport route
 from eidola_par._core.state cimport Cost, Cut, Gpu, Port, Sim, Transfer, Write
-from eidola_par._core.support cimport resize
+from eidola_par._core.support cimport prefetch, resize
 
 
 cdef enum:
@@ -22,6 +22,7 @@ cdef int forward(Sim* sim, Port* port, const Key* keys, int64_t count) except -1
     cdef const Cost* cost
     cdef int64_t i, start
     for i in range(count):
+        prefetch(keys[i + KEY_LEAD].event, 2)
         burst = keys[i].event
         cost = cost_of(port.link, burst.size)
         start = max(burst.time, port.free_at)

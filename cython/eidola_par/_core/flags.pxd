@@ -1,9 +1,9 @@
 """Flags: counters in a GPU's memory, each 0 until written, with the programs that wait."""
 
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t
 
+from eidola_par._core.arena cimport Arena
 from eidola_par._core.state cimport NONE, Flag, Flags, Gpu, Instance, Sim
-from eidola_par._core.support cimport pair
 
 
 cdef enum:
@@ -12,17 +12,39 @@ cdef enum:
     COUNTERS = 2 << 28  # and from here for the counters of `count_off`
 
 
-cdef int init_flags(Flags* flags) except -1 nogil
-cdef Flag* find_slot(Flags* flags, uint64_t key) except NULL nogil
-cdef int enlist(Sim* sim, Instance* instance, uint32_t number, int64_t least) except -1 nogil
+cdef int init_flags(Flags* flags, Arena* arena) except -1 nogil
+cdef Flag* add_flag(Flags* flags, Arena* arena, uint32_t number) except NULL nogil
+cdef int enlist(Sim* sim, Instance* instance, Flag* flag, int64_t least) except -1 nogil
 cdef int64_t change_flag(
     Sim* sim, Gpu* gpu, uint32_t mark, uint32_t number, int64_t value
 ) except -2 nogil
 cdef int write_flag(Sim* sim, Gpu* gpu, uint32_t mark, int64_t value, int64_t now) except -1 nogil
 
 
-cdef inline Flag* find_flag(Sim* sim, const Gpu* gpu, uint32_t number) except NULL nogil:
-    return find_slot(&sim.flags, pair(gpu.lane + 1, number))
+cdef inline Flag* home_of(const Flags* flags, uint32_t number) noexcept nogil:
+    """Where the search for a flag starts. An even flag shares a cache line with the next."""
+    cdef uint32_t place = (number >> 1) * 0x9E3779B1U >> (33 - flags.bits)
+    return flags.slots + (2 * place + (number & 1))
+
+
+cdef inline Flag* probe(const Flags* flags, uint32_t number) noexcept nogil:
+    """Return the flag's slot, or the empty one where it belongs."""
+    cdef Flag* flag = home_of(flags, number)
+    while flag.key != number + 1 and flag.key != 0:
+        flag += 1
+        if flag == flags.slots + (<int64_t>1 << flags.bits):
+            flag = flags.slots
+    return flag
+
+
+cdef inline Flag* find_in(Flags* flags, Arena* arena, uint32_t number) except NULL nogil:
+    """The answer holds until the next call."""
+    cdef Flag* flag = probe(flags, number)
+    return flag if flag.key else add_flag(flags, arena, number)
+
+
+cdef inline Flag* find_flag(Sim* sim, Gpu* gpu, uint32_t number) except NULL nogil:
+    return find_in(&gpu.flags, &sim.arena, number)
 
 
 cdef inline void begin_wait(

@@ -1,67 +1,61 @@
 """Flags: counters in a GPU's memory, each 0 until written, with the programs that wait."""
 
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
-from libc.stdlib cimport free
+from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.string cimport memset
 
+from eidola_par._core.arena cimport Arena, spare_block, take_block
 from eidola_par._core.event cimport ADDS, FLAG_MASK, RESUME
 from eidola_par._core.queue cimport set_timer
 from eidola_par._core.state cimport NONE, Flag, Flags, Gpu, Instance, Sim
-from eidola_par._core.support cimport NEVER, allocate, mix
 
 
-cdef int init_flags(Flags* flags) except -1 nogil:
-    flags.bits = 6
-    flags.slots = <Flag*>allocate(1 << flags.bits, sizeof(Flag))
+cdef enum:
+    FIRST_BITS = 2
+    SLOT_BITS = 4  # of a Flag's size
+
+
+cdef int init_flags(Flags* flags, Arena* arena) except -1 nogil:
+    flags.count = 0
+    return _empty_table(flags, arena, FIRST_BITS)
+
+
+cdef int _empty_table(Flags* flags, Arena* arena, int bits) except -1 nogil:
+    flags.slots = <Flag*>take_block(arena, bits + SLOT_BITS)
+    flags.bits = bits
+    memset(flags.slots, 0, sizeof(Flag) << bits)
     return 0
 
 
-cdef inline Flag* _probe(const Flags* flags, uint64_t key) noexcept nogil:
-    """Return the key's slot, or the empty one where it belongs."""
-    cdef uint64_t mask = (<uint64_t>1 << flags.bits) - 1
-    cdef uint64_t i = mix(0, key) & mask
-    while flags.slots[i].key != key and flags.slots[i].key != 0:
-        i = (i + 1) & mask
-    return &flags.slots[i]
-
-
-cdef int _grow(Flags* flags) except -1 nogil:
-    cdef Flag* old = flags.slots
-    cdef int64_t i, old_room = <int64_t>1 << flags.bits
-    flags.slots = <Flag*>allocate(2 * old_room, sizeof(Flag))
-    flags.bits += 1
-    for i in range(old_room):
-        if old[i].key:
-            _probe(flags, old[i].key)[0] = old[i]
-    free(old)
-    return 0
-
-
-cdef Flag* find_slot(Flags* flags, uint64_t key) except NULL nogil:
-    """The answer holds until the next call."""
-    cdef Flag* flag = _probe(flags, key)
-    if flag.key == 0:
-        flags.count += 1
-        if 2 * flags.count > <int64_t>1 << flags.bits:
-            _grow(flags)
-            flag = _probe(flags, key)
-        flag[0] = Flag(key=key, value=0, least_wanted=NEVER, first_waiter=NONE, last_waiter=NONE)
+cdef Flag* add_flag(Flags* flags, Arena* arena, uint32_t number) except NULL nogil:
+    cdef Flags old = flags[0]
+    cdef int64_t i
+    flags.count += 1
+    if 3 * <int64_t>flags.count > <int64_t>2 << old.bits:
+        _empty_table(flags, arena, old.bits + 1)
+        for i in range(<int64_t>1 << old.bits):
+            if old.slots[i].key:
+                probe(flags, old.slots[i].key - 1)[0] = old.slots[i]
+        spare_block(arena, old.slots, old.bits + SLOT_BITS)
+    cdef Flag* flag = probe(flags, number)
+    flag[0] = Flag(key=number + 1, last_waiter=NONE, value=0)
     return flag
 
 
-cdef int enlist(Sim* sim, Instance* instance, uint32_t number, int64_t least) except -1 nogil:
+cdef int enlist(Sim* sim, Instance* instance, Flag* flag, int64_t least) except -1 nogil:
     """List a program among those that want a write to leave a flag at `least` or more."""
-    cdef Flag* flag = find_flag(sim, instance.gpu, number)
-    cdef int32_t* link = &flag.first_waiter
-    if link[0] != NONE and sim.instances[flag.last_waiter].wanted <= least:
-        link = &sim.instances[flag.last_waiter].next_waiter
-    while link[0] != NONE and sim.instances[link[0]].wanted < least:
-        link = &sim.instances[link[0]].next_waiter
+    cdef int32_t own = <int32_t>(instance - sim.instances)
     instance.wanted = least
-    instance.next_waiter = link[0]
-    link[0] = <int32_t>(instance - sim.instances)
-    if instance.next_waiter == NONE:
-        flag.last_waiter = link[0]
-    flag.least_wanted = min(flag.least_wanted, least)
+    if flag.last_waiter == NONE:
+        flag.last_waiter = instance.next_waiter = own
+        return 0
+    cdef Instance* before = &sim.instances[flag.last_waiter]
+    if before.wanted <= least:
+        flag.last_waiter = own
+    else:
+        while sim.instances[before.next_waiter].wanted < least:
+            before = &sim.instances[before.next_waiter]
+    instance.next_waiter = before.next_waiter
+    before.next_waiter = own
     return 0
 
 
@@ -71,22 +65,25 @@ cdef int64_t change_flag(
     """Take off the flag's list those who have what they want. Return the first, or NONE."""
     cdef Flag* flag = find_flag(sim, gpu, number)
     flag.value = flag.value + value if mark & ADDS else value
-    if flag.value < flag.least_wanted:
+    if flag.last_waiter == NONE:
         return NONE
-
-    cdef int64_t served = flag.first_waiter
-    cdef Instance* last = NULL
-    flag.least_wanted = NEVER
-    while flag.first_waiter != NONE:
-        if sim.instances[flag.first_waiter].wanted > flag.value:
-            flag.least_wanted = sim.instances[flag.first_waiter].wanted
+    cdef Instance* last = &sim.instances[flag.last_waiter]
+    cdef int64_t first = last.next_waiter
+    cdef Instance* served = &sim.instances[first]
+    if served.wanted > flag.value:
+        return NONE
+    while True:
+        if gpu.track != NULL:
+            served.waker = sim.writer
+        if served == last:
+            flag.last_waiter = NONE
             break
-        last = &sim.instances[flag.first_waiter]
-        last.waker = sim.writer
-        flag.first_waiter = last.next_waiter
-    if last != NULL:
-        last.next_waiter = NONE
-    return served
+        if sim.instances[served.next_waiter].wanted > flag.value:
+            last.next_waiter = served.next_waiter
+            break
+        served = &sim.instances[served.next_waiter]
+    served.next_waiter = NONE
+    return first
 
 
 cdef int write_flag(Sim* sim, Gpu* gpu, uint32_t mark, int64_t value, int64_t now) except -1 nogil:

@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
+from eidola_par._core.arena cimport Arena
 from eidola_par._core.state cimport Channel, Gate, Lines, Waiting
 
 
@@ -9,8 +10,7 @@ cdef enum:
     PORT_BITS = 24  # limits.MAX_PORTS fits, with a number to spare
 
 
-cdef int init_lines(Lines* lines) except -1 nogil
-cdef void free_lines(Lines* lines) noexcept nogil
+cdef int init_lines(Lines* lines, Arena* arena) except -1 nogil
 cdef int add_channels(Gate* gate, uint32_t count, int64_t credits) except -1 nogil
 cdef Waiting* join_line(Lines* lines, Channel* channel, uint64_t key) except NULL nogil
 cdef void end_turn(Lines* lines, Channel* channel, bint is_done) noexcept nogil

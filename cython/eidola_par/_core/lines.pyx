@@ -3,21 +3,17 @@
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 
-from eidola_par._core.pool cimport free_pool, give_back, take
+from eidola_par._core.arena cimport Arena
+from eidola_par._core.pool cimport give_back, take
 from eidola_par._core.state cimport Channel, Gate, Line, Lines, Waiting
 from eidola_par._core.support cimport allocate, resize
 
 
-cdef int init_lines(Lines* lines) except -1 nogil:
+cdef int init_lines(Lines* lines, Arena* arena) except -1 nogil:
+    lines.arena = arena
     lines.bits = 6
     lines.table = <Line**>allocate(1 << lines.bits, sizeof(Line*))
     return 0
-
-
-cdef void free_lines(Lines* lines) noexcept nogil:
-    free(lines.table)
-    free_pool(&lines.waiting_pool)
-    free_pool(&lines.line_pool)
 
 
 cdef int add_channels(Gate* gate, uint32_t count, int64_t credits) except -1 nogil:
@@ -30,7 +26,7 @@ cdef int add_channels(Gate* gate, uint32_t count, int64_t credits) except -1 nog
 
 cdef Waiting* join_line(Lines* lines, Channel* channel, uint64_t key) except NULL nogil:
     """Return the place at the end of a line, for the caller to fill. A new line's turn is last."""
-    cdef Waiting* waiting = <Waiting*>take(&lines.waiting_pool, sizeof(Waiting))
+    cdef Waiting* waiting = <Waiting*>take(&lines.waiting_pool, lines.arena, sizeof(Waiting))
     waiting.next = NULL
     cdef Line* line = _slot(lines, key)[0]
     while line != NULL and line.key != key:
@@ -42,7 +38,7 @@ cdef Waiting* join_line(Lines* lines, Channel* channel, uint64_t key) except NUL
 
     if lines.count >> lines.bits:
         _grow(lines)
-    line = <Line*>take(&lines.line_pool, sizeof(Line))
+    line = <Line*>take(&lines.line_pool, lines.arena, sizeof(Line))
     line.key = key
     line.first = line.last = waiting
     _enter(lines, line)

@@ -13,9 +13,10 @@ from eidola_par._core.flags cimport write_flag
 from eidola_par._core.links cimport arrive
 from eidola_par._core.meeting cimport meet
 from eidola_par._core.ordering cimport Key
+from eidola_par._core.prefetching cimport LEAD, prefetch_lanes
 from eidola_par._core.programs cimport resume
 from eidola_par._core.puts cimport issue_posted
-from eidola_par._core.queue cimport Queue, close_window, open_window, pop_near
+from eidola_par._core.queue cimport Queue, Run, close_window, open_window, pop_near
 from eidola_par._core.recording cimport record_delivery
 from eidola_par._core.routing cimport route
 from eidola_par._core.sequencing cimport check_in, release
@@ -27,26 +28,28 @@ from eidola_par._core.timeline cimport note_landing
 cdef int advance(Sim* sim, int64_t horizon, int64_t event_budget) except -1 nogil:
     """Run the events below `horizon`. Stop early, between windows, once the budget is spent."""
     cdef Queue* queue = &sim.queue
-    cdef int64_t i, first, end, count
-    cdef uint32_t lane, first_meeting = sim.gpu_count + sim.port_count
+    cdef const Run* run
+    cdef const Key* keys
+    cdef int64_t i, count
+    cdef uint32_t first_meeting = sim.gpu_count + sim.port_count
     while event_budget > 0:
         count = open_window(queue, horizon)
         if count == 0:
             break
         event_budget -= count
-        first = 0
-        for i in range(queue.lane_count):
-            lane = queue.lanes[i]
-            end = queue.lane_end[lane]
-            if lane < sim.gpu_count:
-                _run_gpu(sim, &sim.gpus[lane], queue.keys + first, queue.keys + end)
-            elif lane >= first_meeting:
-                meet(sim, lane - first_meeting, queue.keys + first, end - first)
+        for i in range(1, queue.run_count + 1):
+            run = &queue.runs[i]
+            if i + LEAD <= queue.run_count:
+                prefetch_lanes(sim, run)
+            keys, count = queue.keys + (run - 1).end, run.end - (run - 1).end
+            if run.lane < sim.gpu_count:
+                _run_gpu(sim, &sim.gpus[run.lane], keys, keys + count)
+            elif run.lane >= first_meeting:
+                meet(sim, run.lane - first_meeting, keys, count)
             elif sim.gates == NULL:
-                forward(sim, &sim.ports[lane - sim.gpu_count], queue.keys + first, end - first)
+                forward(sim, &sim.ports[run.lane - sim.gpu_count], keys, count)
             else:
-                switch(sim, lane - sim.gpu_count, queue.keys + first, end - first)
-            first = end
+                switch(sim, run.lane - sim.gpu_count, keys, count)
         close_window(queue)
     return 0
 

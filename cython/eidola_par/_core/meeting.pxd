@@ -9,4 +9,3 @@ from eidola_par._core.state cimport Meeting, Sim
 
 cdef int meet(Sim* sim, uint32_t component, const Key* keys, int64_t count) except -1 nogil
 cdef Meeting* seat(Sim* sim, uint32_t component, const Event* burst) except NULL nogil
-cdef void free_meetings(Sim* sim) noexcept nogil

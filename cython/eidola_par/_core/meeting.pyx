@@ -6,16 +6,17 @@ what it would in hardware, and no table of groups is needed.
 """
 
 from libc.stdint cimport int64_t, uint32_t
-from libc.stdlib cimport free
+from libc.string cimport memset
 
+from eidola_par._core.arena cimport bits_for, take_block
 from eidola_par._core.credits cimport send_credit
 from eidola_par._core.event cimport ABSORBED, GATHERS, MEETS, NUMBER, SCATTERS, Event
-from eidola_par._core.flags cimport find_slot
+from eidola_par._core.flags cimport find_in, init_flags
 from eidola_par._core.links cimport arrive
 from eidola_par._core.ordering cimport Key
-from eidola_par._core.pool cimport free_pool, give_back, take
-from eidola_par._core.state cimport Flag, Meeting, Router, Seat, Sim, Waiting
-from eidola_par._core.support cimport allocate, fail, pair
+from eidola_par._core.pool cimport give_back, take
+from eidola_par._core.state cimport Flag, Flags, Meeting, Router, Seat, Sim, Waiting
+from eidola_par._core.support cimport fail
 
 
 cdef int meet(Sim* sim, uint32_t component, const Key* keys, int64_t count) except -1 nogil:
@@ -36,27 +37,20 @@ cdef int meet(Sim* sim, uint32_t component, const Key* keys, int64_t count) exce
     return 0
 
 
-cdef void free_meetings(Sim* sim) noexcept nogil:
-    cdef Meeting* meeting
-    while sim.meetings != NULL:
-        meeting = sim.meetings
-        sim.meetings = meeting.next
-        free(meeting)
-    free_pool(&sim.seated_pool)
-
-
 cdef Meeting* _find(Sim* sim, uint32_t component, const Event* burst) except NULL nogil:
     """A burst's `value` names its meeting, and its path holds the number of members."""
-    cdef Flag* slot = find_slot(&sim.flags, pair(component + 1, <uint32_t>burst.value))
+    cdef Flags* meetings = &sim.meetings[component - sim.gpu_count]
+    if meetings.slots == NULL:
+        init_flags(meetings, &sim.arena)
+    cdef Flag* slot = find_in(meetings, &sim.arena, burst.value)
+    if slot.value:
+        return <Meeting*>slot.value
     cdef uint32_t members = burst.path & NUMBER
-    cdef Meeting* meeting = <Meeting*>slot.value
-    if meeting == NULL:
-        meeting = <Meeting*>allocate(0, sizeof(Meeting) + members * sizeof(Seat))
-        meeting.members = members
-        meeting.seats = <Seat*>(meeting + 1)
-        meeting.next = sim.meetings
-        sim.meetings = meeting
-        slot.value = <int64_t>meeting
+    cdef int bits = bits_for(sizeof(Meeting) + members * sizeof(Seat))
+    cdef Meeting* meeting = <Meeting*>memset(take_block(&sim.arena, bits), 0, 1 << bits)
+    meeting.members = members
+    meeting.seats = <Seat*>(meeting + 1)
+    slot.value = <int64_t>meeting
     return meeting
 
 
@@ -68,7 +62,7 @@ cdef Meeting* seat(Sim* sim, uint32_t component, const Event* burst) except NULL
         if own == meeting.seats + meeting.members:
             fail("gpu{} joins a reduction that has its {} members", burst.src, meeting.members, 0)
     own.holder = burst.src + 1
-    cdef Waiting* waiting = <Waiting*>take(&sim.seated_pool, sizeof(Waiting))
+    cdef Waiting* waiting = <Waiting*>take(&sim.seated_pool, &sim.arena, sizeof(Waiting))
     waiting.burst = burst[0]
     waiting.next = NULL
     if own.first == NULL:

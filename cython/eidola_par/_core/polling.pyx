@@ -52,11 +52,11 @@ cdef int end_poll(Sim* sim, Instance* instance, int64_t due, int64_t cycle) exce
     if workgroup.wait == MONITORS:
         if device.monitored < model.monitor_entries:
             device.monitored += 1
-            enlist(sim, instance, _line_of(model, instance.flag), 0)
+            enlist(sim, instance, find_flag(sim, instance.gpu, _line_of(model, instance.flag)), 0)
             return False
         workgroup.wait = SPINS
     if not is_listed:
-        enlist(sim, instance, instance.flag, instance.target)
+        enlist(sim, instance, find_flag(sim, instance.gpu, instance.flag), instance.target)
 
     cdef Level* level = _flag_level(device)
     if not model.explicit_polls:

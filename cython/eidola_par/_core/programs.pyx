@@ -12,7 +12,9 @@ from eidola_par._core.polling cimport begin_polling
 from eidola_par._core.puts cimport checked_flag, put
 from eidola_par._core.queue cimport set_timer
 from eidola_par._core.recording cimport record_wake_up
-from eidola_par._core.state cimport MAX_LOOP_DEPTH, REGISTERS, Flag, Gpu, Instance, Operation, Sim
+from eidola_par._core.state cimport (
+    MAX_LOOP_DEPTH, MEMOS, REGISTERS, Flag, Gpu, Instance, Loop, Operation, Sim,
+)
 from eidola_par._core.support cimport MAX_TIME, fail, fail_past_time_limit, mix
 from eidola_par._core.terms cimport evaluate
 from eidola_par._core.timeline cimport note_span
@@ -28,6 +30,7 @@ from eidola_par._core.workgroups cimport (
 
 LOOP_DEPTH_LIMIT = MAX_LOOP_DEPTH
 REGISTER_LIMIT = REGISTERS
+MEMO_LIMIT = MEMOS
 
 cdef enum:
     MAX_TURNS_AT_ONCE = 1 << 26  # nothing can interrupt an instant
@@ -37,7 +40,7 @@ cdef int resume(Sim* sim, Instance* instance, int64_t now) except -1 nogil:
     """Run a program until it has to wait, or ends."""
     record_wake_up(sim, instance.gpu, now)
     if instance.gpu.track != NULL:
-        note_span(instance, now)
+        note_span(sim, instance, now)
     if instance.workgroup == NULL:
         return _run(sim, instance, now, 0)
     cdef int64_t cycle = enter_cycle(sim, instance.gpu, now)
@@ -49,7 +52,8 @@ cdef int resume(Sim* sim, Instance* instance, int64_t now) except -1 nogil:
 cdef int _run(Sim* sim, Instance* instance, int64_t now, int64_t cycle) except -1 nogil:
     cdef Operation* operation
     cdef const int64_t* arguments
-    cdef int64_t until, depth, turns = 0
+    cdef Loop* loop
+    cdef int64_t until, turns = 0
     cdef bint is_detailed = instance.workgroup != NULL
     while True:
         operation = instance.next
@@ -86,15 +90,15 @@ cdef int _run(Sim* sim, Instance* instance, int64_t now, int64_t cycle) except -
                 return 0
             until = when_awake(sim, instance, instance.drained_at)
         elif operation.opcode == LOOP:
-            depth = arguments[0]
-            instance.counters[depth] = 0
-            instance.counts[depth] = evaluate(sim, instance, arguments[1])
-            if instance.counts[depth] <= 0:
+            loop = &instance.loops[arguments[0]]
+            loop.turn = 0
+            loop.count = evaluate(sim, instance, arguments[1])
+            if loop.count <= 0:
                 instance.next += arguments[2]
         elif operation.opcode == END:
-            depth = arguments[0]
-            instance.counters[depth] += 1
-            if instance.counters[depth] < instance.counts[depth]:
+            loop = &instance.loops[arguments[0]]
+            loop.turn += 1
+            if loop.turn < loop.count:
                 instance.next -= arguments[1]
                 turns += 1
                 if turns == MAX_TURNS_AT_ONCE:
@@ -219,7 +223,7 @@ cdef inline int _wait(
         instance.origin = now
         return False
     begin_wait(instance, flag, target, now)
-    enlist(sim, instance, flag, target)
+    enlist(sim, instance, slot, target)
     return True
 
 

@@ -77,7 +77,7 @@ cdef inline int _issue(
 
 cdef int add_posted(Sim* sim, Instance* instance, const Write* write) except -1 nogil:
     cdef Gpu* gpu = instance.gpu
-    cdef Posted* posted = <Posted*>take(&sim.posted_pool, sizeof(Posted))
+    cdef Posted* posted = <Posted*>take(&sim.posted_pool, &sim.arena, sizeof(Posted))
     posted.next = NULL
     posted.instance = instance
     posted.write = write[0]

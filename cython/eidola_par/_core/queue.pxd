@@ -7,17 +7,20 @@ output port of a switch.
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
+from eidola_par._core.arena cimport Arena
 from eidola_par._core.event cimport Event
 from eidola_par._core.ordering cimport Key
 from eidola_par._core.support cimport CHECKED, fail
 
 
 cdef enum:
-    CHUNK_SIZES = 7  # 2, 4, ... 128 events: a nearly empty bucket stays small
+    FIRST_CHUNK_BITS = 7  # 2 events: a nearly empty bucket stays small
+    LARGEST_CHUNK_BITS = 13
+    KEY_LEAD = 8  # this many keys beyond the last may be read, to prefetch their events
 
 cdef struct Chunk:  # its events follow it in memory
     Chunk* next
-    int64_t size_class
+    int64_t bits  # of its size
 
 cdef struct Bucket:
     Event* room  # the first free place in `last`
@@ -26,7 +29,12 @@ cdef struct Bucket:
     int64_t begin
     Chunk* first
     Chunk* last
+    int64_t capacity  # of them all
     Bucket* next  # in its slot of the table, or among the spares
+
+cdef struct Run:  # the events of one lane in a window
+    uint32_t lane
+    uint32_t end  # of its keys, which begin where the last run's end
 
 cdef struct Queue:
     int64_t width
@@ -37,17 +45,20 @@ cdef struct Queue:
     int64_t bucket_count
     int table_bits
     Bucket* spare_buckets
-    Chunk* spare_chunks[CHUNK_SIZES]
+    Arena arena  # of buckets and chunks
 
     # The open window: the part of the earliest bucket that is being run.
     int64_t window_end
     Chunk* window_chunks
     Key* keys  # grouped by lane
     Key* scratch
+    uint32_t* lanes  # of the keys in `scratch`, before they are grouped
     int64_t key_room
-    uint32_t* lanes  # those with events, in the order of `keys`
+    Run* runs  # from 1, in the order of `keys`
+    int64_t run_count
+    uint32_t* cursors  # for each lane, while the keys are placed; otherwise 0
+    uint64_t* marks  # a bit for each lane, likewise
     int64_t lane_count
-    uint32_t* lane_end  # for each lane, where its keys end; 0 outside a window
 
     Event* near  # a heap of the running lane's own timers that fall inside the window
     int64_t near_count
@@ -70,8 +81,12 @@ cdef inline Event* events_of(Chunk* chunk) noexcept nogil:
     return <Event*>(chunk + 1)
 
 
+cdef inline Event* chunk_end(Chunk* chunk) noexcept nogil:
+    return events_of(chunk) + ((1 << chunk.bits) - sizeof(Chunk)) // sizeof(Event)
+
+
 cdef inline Event* events_end(const Bucket* bucket, Chunk* chunk) noexcept nogil:
-    return bucket.room if chunk == bucket.last else events_of(chunk) + (2 << chunk.size_class)
+    return bucket.room if chunk == bucket.last else chunk_end(chunk)
 
 
 cdef inline Event* reserve(Queue* queue, int64_t time) except NULL nogil:

@@ -3,47 +3,46 @@
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 
+from eidola_par._core.arena cimport bits_for, free_arena, spare_block, take_block
 from eidola_par._core.event cimport Event, comes_before
 from eidola_par._core.ordering cimport Key, sort_keys
 from eidola_par._core.support cimport (
     MAX_TIME,
     NEVER,
     allocate,
+    allocate_lines,
     fail_past_time_limit,
     pair,
+    prefetch,
     resize,
 )
+
+
+cdef extern from * nogil:
+    int lowest_bit "__builtin_ctzll" (uint64_t word)
+
+cdef enum:
+    DENSE_LANES = 256  # for each that has events: with more, putting them in order costs too much
 
 
 cdef int init_queue(Queue* queue, int64_t least_latency, int64_t lanes) except -1 nogil:
     queue.width = min(least_latency, <int64_t>1 << 32)  # a key has 32 bits for the time
     queue.recent_begin = NEVER
-    queue.lanes = <uint32_t*>allocate(lanes, sizeof(uint32_t))
-    queue.lane_end = <uint32_t*>allocate(lanes, sizeof(uint32_t))
+    queue.lane_count = lanes
+    queue.runs = <Run*>allocate(lanes + 1, sizeof(Run))
+    queue.cursors = <uint32_t*>allocate(lanes, sizeof(uint32_t))
+    queue.marks = <uint64_t*>allocate(lanes // 64, sizeof(uint64_t))
     return _resize_table(queue, 6)
 
 
 cdef void free_queue(Queue* queue) noexcept nogil:
-    cdef int64_t i
-    cdef Bucket* bucket
-    cdef Chunk* chunk
-    close_window(queue)
-    clear_queue(queue)
-    while queue.spare_buckets != NULL:
-        bucket = queue.spare_buckets
-        queue.spare_buckets = bucket.next
-        free(bucket)
-    for i in range(CHUNK_SIZES):
-        while queue.spare_chunks[i] != NULL:
-            chunk = queue.spare_chunks[i]
-            queue.spare_chunks[i] = chunk.next
-            free(chunk)
+    free_arena(&queue.arena)
     free(queue.table)
     free(queue.heap)
     free(queue.keys)
-    free(queue.scratch)
-    free(queue.lanes)
-    free(queue.lane_end)
+    free(queue.runs)
+    free(queue.cursors)
+    free(queue.marks)
     free(queue.near)
 
 
@@ -97,11 +96,12 @@ cdef Bucket* _add_bucket(Queue* queue, int64_t begin) except NULL nogil:
         _resize_table(queue, queue.table_bits + 1)
     cdef Bucket* bucket = queue.spare_buckets
     if bucket == NULL:
-        bucket = <Bucket*>resize(NULL, 1, sizeof(Bucket))
+        bucket = <Bucket*>take_block(&queue.arena, bits_for(sizeof(Bucket)))
     else:
         queue.spare_buckets = bucket.next
     bucket.room = bucket.room_end = NULL
     bucket.first = bucket.last = NULL
+    bucket.capacity = 0
     bucket.earliest = NEVER
     bucket.begin = begin
     _enter(queue, bucket)
@@ -143,23 +143,19 @@ cdef Bucket _take_first_bucket(Queue* queue) noexcept nogil:
 # Chunks
 
 cdef int extend_bucket(Queue* queue, Bucket* bucket) except -1 nogil:
-    cdef int64_t size_class = 0
+    cdef int64_t bits = FIRST_CHUNK_BITS
     if bucket.last != NULL:
-        size_class = min(bucket.last.size_class + 1, CHUNK_SIZES - 1)
-    cdef Chunk* chunk = queue.spare_chunks[size_class]
-    if chunk == NULL:
-        chunk = <Chunk*>resize(NULL, 1, sizeof(Chunk) + (2 << size_class) * sizeof(Event))
-        chunk.size_class = size_class
-    else:
-        queue.spare_chunks[size_class] = chunk.next
-    chunk.next = NULL
+        bits = min(bucket.last.bits + 1, <int64_t>LARGEST_CHUNK_BITS)
+    cdef Chunk* chunk = <Chunk*>take_block(&queue.arena, bits)
+    chunk[0] = Chunk(next=NULL, bits=bits)
     if bucket.last == NULL:
         bucket.first = chunk
     else:
         bucket.last.next = chunk
     bucket.last = chunk
     bucket.room = events_of(chunk)
-    bucket.room_end = bucket.room + (2 << size_class)
+    bucket.room_end = chunk_end(chunk)
+    bucket.capacity += bucket.room_end - bucket.room
     return 0
 
 
@@ -167,8 +163,7 @@ cdef void _spare_chunks(Queue* queue, Chunk* chunk) noexcept nogil:
     cdef Chunk* following
     while chunk != NULL:
         following = chunk.next
-        chunk.next = queue.spare_chunks[chunk.size_class]
-        queue.spare_chunks[chunk.size_class] = chunk
+        spare_block(&queue.arena, chunk, chunk.bits)
         chunk = following
 
 
@@ -181,75 +176,91 @@ cdef int64_t open_window(Queue* queue, int64_t horizon) except -1 nogil:
     cdef Bucket bucket = _take_first_bucket(queue)
     queue.window_chunks = bucket.first
     queue.window_end = min(horizon, bucket.begin + queue.width)
-    cdef int64_t count = _count_by_lane(queue, &bucket)
-    if count > queue.key_room:
-        queue.key_room = 2 * count
-        queue.keys = <Key*>resize(queue.keys, queue.key_room, sizeof(Key))
-        queue.scratch = <Key*>resize(queue.scratch, queue.key_room, sizeof(Key))
-    _place_keys(queue, &bucket)
+    if bucket.capacity > queue.key_room:
+        _make_room_for_keys(queue, bucket.capacity + bucket.capacity // 2)
+    cdef int64_t count = _list_events(queue, &bucket)
+    if queue.lane_count < DENSE_LANES * queue.run_count:
+        _order_runs(queue)
 
-    cdef int64_t i, first = 0, end
-    for i in range(queue.lane_count):
-        end = queue.lane_end[queue.lanes[i]]
-        if end - first > 1:
-            sort_keys(queue.keys + first, end - first, queue.scratch)
-        first = end
+    cdef uint32_t* cursors = queue.cursors
+    cdef Run* runs = queue.runs
+    cdef int64_t i
+    for i in range(1, queue.run_count + 1):
+        runs[i].end = runs[i - 1].end + cursors[runs[i].lane]
+        cursors[runs[i].lane] = runs[i - 1].end
+    cdef Key* keys = queue.keys
+    cdef const Key* listed = queue.scratch
+    cdef const uint32_t* lanes = queue.lanes
+    for i in range(count):
+        keys[cursors[lanes[i]]] = listed[i]
+        cursors[lanes[i]] += 1
+    for i in range(1, queue.run_count + 1):
+        cursors[runs[i].lane] = 0
+        if runs[i].end - runs[i - 1].end > 1:
+            sort_keys(keys + runs[i - 1].end, runs[i].end - runs[i - 1].end, queue.scratch)
     return count
 
 
-cdef int64_t _count_by_lane(Queue* queue, const Bucket* bucket) except -1 nogil:
-    """Leave in `lane_end` where each lane's keys begin. Later events are filed again."""
-    cdef uint32_t* counts = queue.lane_end
-    cdef int64_t lane_count = 0, window_end = queue.window_end
+cdef int _make_room_for_keys(Queue* queue, int64_t room) except -1 nogil:
+    free(queue.keys)
+    queue.keys = NULL  # in case there is no memory for the new ones
+    queue.keys = <Key*>allocate_lines((room + KEY_LEAD) * (2 * sizeof(Key) + sizeof(uint32_t)))
+    queue.scratch = queue.keys + room + KEY_LEAD
+    queue.lanes = <uint32_t*>(queue.scratch + room)
+    queue.key_room = room
+    return 0
+
+
+cdef int64_t _list_events(Queue* queue, const Bucket* bucket) except -1 nogil:
+    """Fill `scratch` and `lanes`, and count each lane's events. Later ones are filed again."""
+    cdef uint32_t* counts = queue.cursors
+    cdef uint32_t* lanes = queue.lanes
+    cdef Key* listed = queue.scratch
+    cdef Run* run = queue.runs + 1
+    cdef int64_t count = 0, begin = bucket.begin, window_end = queue.window_end
     cdef Chunk* chunk = bucket.first
     cdef Event* event
     cdef Event* end
+    cdef uint32_t lane
+    cdef size_t ahead
     while chunk != NULL:
         event = events_of(chunk)
         end = events_end(bucket, chunk)
+        ahead = <size_t>chunk.next
         while event != end:
+            prefetch(<void*>ahead, 1)
+            ahead += sizeof(Event)
             if event.time < window_end:
-                queue.lanes[lane_count] = event.lane
-                lane_count += counts[event.lane] == 0
-                counts[event.lane] += 1
+                run.lane = lanes[count] = lane = event.lane
+                run += counts[lane] == 0
+                counts[lane] += 1
+                listed[count] = Key(order=pair(event.time - begin, event.source), event=event)
+                count += 1
             else:
                 reserve(queue, event.time)[0] = event[0]
             event += 1
         chunk = chunk.next
-    queue.lane_count = lane_count
-
-    cdef int64_t i, count, total = 0
-    for i in range(lane_count):
-        count = counts[queue.lanes[i]]
-        counts[queue.lanes[i]] = total
-        total += count
-    return total
+    queue.run_count = run - queue.runs - 1
+    return count
 
 
-cdef void _place_keys(Queue* queue, const Bucket* bucket) noexcept nogil:
-    cdef int64_t begin = bucket.begin, window_end = queue.window_end
-    cdef Chunk* chunk = bucket.first
-    cdef Event* event
-    cdef Event* end
-    cdef Key* key
-    while chunk != NULL:
-        event = events_of(chunk)
-        end = events_end(bucket, chunk)
-        while event != end:
-            if event.time < window_end:
-                key = queue.keys + queue.lane_end[event.lane]
-                queue.lane_end[event.lane] += 1
-                key.order = pair(event.time - begin, event.source)
-                key.event = event
-            event += 1
-        chunk = chunk.next
+cdef void _order_runs(Queue* queue) noexcept nogil:
+    """By lane, so that alike components run together and memory is read in one direction."""
+    cdef Run* run = queue.runs + 1
+    cdef uint64_t marks
+    cdef int64_t i
+    for i in range(queue.run_count):
+        queue.marks[run[i].lane // 64] |= <uint64_t>1 << run[i].lane % 64
+    for i in range(queue.lane_count // 64 + 1):
+        marks = queue.marks[i]
+        queue.marks[i] = 0
+        while marks:
+            run.lane = 64 * i + lowest_bit(marks)
+            run += 1
+            marks &= marks - 1
 
 
 cdef void close_window(Queue* queue) noexcept nogil:
-    cdef int64_t i
-    for i in range(queue.lane_count):
-        queue.lane_end[queue.lanes[i]] = 0
-    queue.lane_count = 0
     _spare_chunks(queue, queue.window_chunks)
     queue.window_chunks = NULL
 

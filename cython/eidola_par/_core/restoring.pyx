@@ -22,6 +22,7 @@ from eidola_par._core.tape cimport (
     FLAG, FLOW_IN, FLOW_OUT, GPU_STATE, INSTANCE, LOGGED, MEETING_LANE, OWN_LANE, PORT, POSTED,
     SEATED, WAITING, take_bytes, take_word,
 )
+from eidola_par._core.timeline cimport add_row, row_bytes
 
 
 cdef int restore(Restorer* restorer) except -1 nogil:
@@ -62,7 +63,7 @@ cdef int _restore_gpu(Restorer* restorer, Gpu* gpu) except -1 nogil:
     cdef Gpu saved
     take_bytes(words, &saved, sizeof(Gpu))
     saved.lane, saved.device, saved.peers, saved.track = gpu.lane, gpu.device, gpu.peers, gpu.track
-    saved.first_posted = NULL
+    saved.flags, saved.first_posted = gpu.flags, NULL
     saved.first_worker = _instance(restorer, take_word(words))
     saved.sent = <Sent*>allocate(saved.sent_room, sizeof(Sent))
     gpu[0] = saved
@@ -73,15 +74,12 @@ cdef int _restore_gpu(Restorer* restorer, Gpu* gpu) except -1 nogil:
     if gpu.track == NULL:
         return 0
     cdef Track track
-    cdef Words* rows
-    cdef int i
+    cdef int64_t i
     take_bytes(words, &track, sizeof(Track))
     gpu.track.rows_left, gpu.track.full_at = track.rows_left, track.full_at
     for i in range(TRACK_LISTS):
-        rows = &gpu.track.lists[i]
-        rows.first = <int64_t*>allocate(track.lists[i].count, sizeof(int64_t))
-        rows.count = rows.room = track.lists[i].count
-        take_bytes(words, rows.first, rows.count * sizeof(int64_t))
+        for _ in range(track.counts[i]):
+            take_bytes(words, add_row(restorer.sim, gpu.track, i), row_bytes(i))
     return 0
 
 
@@ -112,6 +110,7 @@ cdef int _restore_instance(Restorer* restorer) except -1 nogil:
     cdef Instance* own = &restorer.sim.instances[_instance(restorer, saved.number)]
     saved.first, saved.gpu, saved.workgroup = own.first, own.gpu, own.workgroup
     saved.index, saved.stamps = own.index, own.stamps
+    saved.memos = own.memos  # they may hold places in tables, which depend on the partition
     saved.next = own.first
     cdef int64_t opcode = NONE, steps = take_word(words)
     while steps and opcode != HALT:
@@ -135,9 +134,8 @@ cdef int _restore_flag(Restorer* restorer) except -1 nogil:
     cdef Sim* sim = restorer.sim
     cdef Flag saved
     take_bytes(&restorer.words, &saved, sizeof(Flag))
-    cdef Flag* flag = find_flag(sim, &sim.gpus[restorer.component], <uint32_t>saved.key)
-    flag.value, flag.least_wanted = saved.value, saved.least_wanted
-    flag.first_waiter = _instance(restorer, take_word(&restorer.words))
+    cdef Flag* flag = find_flag(sim, &sim.gpus[restorer.component], saved.key - 1)
+    flag.value = saved.value
     flag.last_waiter = _instance(restorer, take_word(&restorer.words))
     return 0
 

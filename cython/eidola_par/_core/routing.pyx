@@ -73,7 +73,7 @@ cdef const Way* _detour(Sim* sim, const Router* router, uint32_t dst, int64_t ti
     while sim.outage_times[outages] <= time:
         outages += 1
     cdef uint64_t key = pair(outages, dst)
-    cdef const Detour* found = router.detours
+    cdef const Detour* found = sim.detours + router.first_detour
     cdef uint32_t half, count = router.detour_count
     while count > 1:
         half = count // 2

@@ -8,13 +8,14 @@ from eidola_par._core.event cimport (
 from eidola_par._core.hardware cimport LEVELS, Access, Device, Level, Unit, Workgroup
 from eidola_par._core.queue cimport Bucket, Chunk, events_end, events_of
 from eidola_par._core.state cimport (
-    NONE, TRACK_LISTS, Flag, Flow, Gate, Gpu, Held, Instance, Line, Logged, Meeting, Port, Posted,
-    Samples, Sent, Sim, Track, Transfer, Waiting, Words, Write,
+    NONE, TRACK_LISTS, Flag, Flags, Flow, Gate, Gpu, Held, Instance, Line, Logged, Meeting, Page,
+    Port, Posted, Samples, Sent, Sim, Track, Transfer, Waiting, Words, Write,
 )
 from eidola_par._core.tape cimport (
     EVENT, FLAG, FLOW_IN, FLOW_OUT, GPU_STATE, INSTANCE, LOGGED, MEETING_LANE, OWN_LANE, PORT,
     POSTED, SEATED, WAITING, begin_record, number_of, put_bytes, put_word,
 )
+from eidola_par._core.timeline cimport row_bytes, rows_on
 
 
 cdef inline Words* _begin(Saver* saver, int64_t component, int64_t kind) except NULL nogil:
@@ -34,9 +35,6 @@ cdef int save_gpus(Saver* saver, int64_t instance_count) except -1 nogil:
             _begin(saver, _local_gpu(sim, sim.log.rows[i].src), LOGGED), &sim.log.rows[i],
             sizeof(Logged),
         )
-    for i in range(<int64_t>1 << sim.flags.bits):
-        if sim.flags.slots[i].key:
-            _save_flag(saver, &sim.flags.slots[i])
     for i in range(<int64_t>1 << sim.flows.bits if sim.flows.slots != NULL else 0):
         if sim.flows.slots[i].key:
             _save_flow(saver, &sim.flows.slots[i])
@@ -51,6 +49,8 @@ cdef int save_fabric(Saver* saver) except -1 nogil:
     cdef int64_t i
     for i in range(sim.port_count):
         _save_port(saver, i)
+    for i in range(sim.gpu_count, sim.component_count):
+        _save_meetings(saver, i, &sim.meetings[i - sim.gpu_count])
     for i in range(sim.queue.bucket_count):
         bucket = sim.queue.heap[i]
         chunk = bucket.first
@@ -65,21 +65,35 @@ cdef int save_fabric(Saver* saver) except -1 nogil:
 
 cdef int _save_gpu(Saver* saver, const Gpu* gpu) except -1 nogil:
     cdef Words* words = _begin(saver, gpu.lane, GPU_STATE)
-    cdef int i
+    cdef int64_t i
     put_bytes(words, gpu, sizeof(Gpu))
     put_word(words, number_of(saver.sim, gpu.first_worker))
     put_bytes(words, gpu.sent, gpu.sent_count * sizeof(Sent))
     if gpu.device != NULL:
         _save_device(saver.sim, words, gpu.device)
     if gpu.track != NULL:
-        put_bytes(words, gpu.track, sizeof(Track))
-        for i in range(TRACK_LISTS):
-            put_bytes(words, gpu.track.lists[i].first, gpu.track.lists[i].count * sizeof(int64_t))
+        _save_track(words, gpu.track)
+    for i in range(<int64_t>1 << gpu.flags.bits):
+        if gpu.flags.slots[i].key:
+            put_bytes(_begin(saver, gpu.lane, FLAG), &gpu.flags.slots[i], sizeof(Flag))
+            put_word(words, number_of(saver.sim, gpu.flags.slots[i].last_waiter))
     cdef const Posted* posted = gpu.first_posted
     while posted != NULL:
         put_word(_begin(saver, gpu.lane, POSTED), posted.instance.number)
         put_bytes(words, &posted.write, sizeof(Write))
         posted = posted.next
+    return 0
+
+
+cdef int _save_track(Words* words, const Track* track) except -1 nogil:
+    cdef const Page* page
+    cdef int i
+    put_bytes(words, track, sizeof(Track))
+    for i in range(TRACK_LISTS):
+        page = track.lists[i].first
+        while page != NULL:
+            put_bytes(words, page + 1, rows_on(page, track, i) * row_bytes(i))
+            page = page.next
     return 0
 
 
@@ -111,20 +125,17 @@ cdef int _save_instance(Saver* saver, const Instance* instance) except -1 nogil:
     return 0
 
 
-cdef int _save_flag(Saver* saver, const Flag* flag) except -1 nogil:
-    """A switch's flags point to its meetings."""
-    cdef int64_t i, component = (flag.key >> 32) - 1
-    if component < saver.sim.gpu_count:
-        put_bytes(_begin(saver, component, FLAG), flag, sizeof(Flag))
-        put_word(&saver.words, number_of(saver.sim, flag.first_waiter))
-        return put_word(&saver.words, number_of(saver.sim, flag.last_waiter))
-    cdef const Meeting* meeting = <Meeting*>flag.value
+cdef int _save_meetings(Saver* saver, int64_t component, const Flags* meetings) except -1 nogil:
+    cdef const Meeting* meeting
     cdef const Waiting* waiting
-    for i in range(meeting.members):
-        waiting = meeting.seats[i].first
-        while waiting != NULL:
-            put_bytes(_begin(saver, component, SEATED), &waiting.burst, sizeof(Event))
-            waiting = waiting.next
+    cdef int64_t i, j
+    for i in range(<int64_t>1 << meetings.bits if meetings.count else 0):
+        meeting = <Meeting*>meetings.slots[i].value
+        for j in range(meeting.members if meeting != NULL else 0):
+            waiting = meeting.seats[j].first
+            while waiting != NULL:
+                put_bytes(_begin(saver, component, SEATED), &waiting.burst, sizeof(Event))
+                waiting = waiting.next
     return 0
 
 

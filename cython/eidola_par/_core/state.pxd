@@ -1,19 +1,22 @@
 """All that one rank holds during a run. `engine` owns the memory.
 
-A rank numbers its own components from 0, GPUs first. An `id` is a global number.
+A rank numbers its own components from 0, GPUs first. An `id` is a global number. Ports, routers,
+GPUs and instances fill whole cache lines, with the fields that most events need in the first.
 """
 
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
+from eidola_par._core.arena cimport Arena
 from eidola_par._core.event cimport Event
 from eidola_par._core.hardware cimport Device, Kernel, Model, Workgroup
 from eidola_par._core.queue cimport Queue
 
 
 cdef enum:
-    COST_BITS = 4
+    COST_BITS = 6
     MAX_LOOP_DEPTH = 6
     REGISTERS = 4
+    MEMOS = 16
     ARGUMENTS = 7
     SAMPLES = 64
     NONE = -1
@@ -31,8 +34,19 @@ cdef struct Words:
 cdef enum:
     SPANS, WRITES, LANDINGS, TRACK_LISTS
 
+cdef struct Page:  # its rows follow it in memory
+    Page* next
+    int64_t bits  # of its size
+
+cdef struct Rows:
+    char* room  # in `last`
+    char* room_end
+    Page* first
+    Page* last
+
 cdef struct Track:  # a GPU's
-    Words lists[TRACK_LISTS]
+    Rows lists[TRACK_LISTS]
+    uint32_t counts[TRACK_LISTS]
     int64_t rows_left
     int64_t full_at  # when the first row was left out, or NEVER
 
@@ -81,6 +95,7 @@ cdef struct Port:
     double queue_ps  # summed over packets, which can pass 64 bits
     int64_t sample_at  # NEVER without a timeline
     Samples* samples
+    char padding[16]
 
 cdef struct Way:  # equally good ports, as positions among a component's own
     uint32_t* ports
@@ -110,10 +125,10 @@ cdef struct Router:  # one for each component
     uint32_t spread  # if not 0, the destination alone picks among equal ports
     uint32_t first_host  # writes from these GPUs take the routes of the plane FROM_HOSTS
     uint32_t hosts
-    bint combines
-    bint is_network
+    uint32_t first_detour
     uint32_t detour_count
-    Detour* detours
+    uint8_t combines
+    uint8_t is_network
 
 cdef struct Write:
     uint32_t dst
@@ -190,12 +205,12 @@ cdef struct Entrance:  # where a port sends credits; apart from it, to stay in t
 
 cdef struct Pool:
     void* spare
-    void* blocks
 
 cdef struct Lines:
     Line** table
     int64_t count
     int bits
+    Arena* arena
     Pool line_pool
     Pool waiting_pool
 
@@ -205,7 +220,6 @@ cdef struct Seat:  # a member's bursts that wait for the other members'
     Waiting* last
 
 cdef struct Meeting:
-    Meeting* next  # among all of them
     uint32_t members
     uint32_t present
     Seat* seats
@@ -245,37 +259,51 @@ cdef struct Crowd:  # what collectives take of a GPU, in millionths
     int64_t link_loads[2]
     int64_t link_users[2]
 
+cdef struct Flag:
+    uint32_t key  # its number plus 1, or 0 in an empty slot
+    int32_t last_waiter  # in a ring, which rises by what they want
+    int64_t value
+
+cdef struct Flags:  # a hash table
+    Flag* slots
+    uint32_t count
+    int bits
+
 cdef struct Gpu:
     uint32_t id
     uint32_t lane
     bint ignores_data  # a burst without a flag can be counted early, since nothing reacts to it
     uint32_t bursts  # sent so far, wrapping
+    Flags flags
     Device* device  # NULL in an eidolon
     Track* track  # NULL without a timeline
     int64_t received_bytes
+    int32_t waiting  # programs that wait for a flag
+    int32_t first_worker  # among the instances that a crowd slows, or NONE
+
+    int64_t waiting_since
+    int64_t wait_ps
     int64_t sent_bytes
     int64_t writes
     int64_t flag_writes
-    int64_t ended_at  # its last program
-    int64_t waiting  # programs that wait for a flag
-    int64_t waiting_since
-    int64_t wait_ps
     Sent* sent  # its row of the traffic matrix; a destination may appear more than once
-    int64_t sent_count
-    int64_t sent_room
-    int64_t number  # in its job, which is all that programs know
+    int32_t sent_count
+    int32_t sent_room
+    int32_t number  # in its job, which is all that programs know
+    int32_t peer_count
+
     const int64_t* peers  # the id of each GPU of the job; NULL if the job is the whole machine
-    int64_t peer_count
-    int64_t start_ps
     double slowdown
     int64_t noise_ps
-    uint64_t draws
     int64_t proxy_free_at
     int64_t last_post_at
     Posted* first_posted
     Posted* last_posted
+    int64_t ended_at  # its last program
+
+    int64_t start_ps
+    uint64_t draws
     Crowd crowd
-    int32_t first_worker  # among the instances that this slows, or NONE
 
 cdef struct Term:  # a node of an argument's expression
     int64_t operator
@@ -288,47 +316,43 @@ cdef struct Operation:
     int32_t activity  # what a timeline calls its time
     int64_t arguments[ARGUMENTS]  # terms, but see `Opcode`
 
+cdef struct Loop:
+    int64_t turn
+    int64_t count
+
 cdef struct Instance:  # one running copy of a program
-    Operation* first
     Operation* next
     Gpu* gpu
     Workgroup* workgroup  # NULL on an eidolon
     int64_t index  # tells the copies apart
     int64_t origin  # when its last wait ended: UNTIL counts from here
     int64_t drained_at  # when its writes will have left the GPU
-    int32_t departures  # its writes for which that is not yet known
-    bint is_draining
-    bint is_held  # noise has delayed the put that it is at
+    int64_t post_at  # when the proxy will issue its next put, or 0 if the program does
     int64_t target  # the value that it waits for
+
     int64_t wanted  # the value at which it leaves the list that it is on
     int32_t flag  # the flag that it waits on, or NONE
     int32_t next_waiter
-    int64_t post_at  # when the proxy will issue its next put, or 0 if the program does
+    int32_t departures  # its writes for which `drained_at` is not yet known
+    int32_t number  # among its GPU's
+    int32_t activity  # of its last operation
+    uint8_t is_draining
+    uint8_t is_held  # noise has delayed the put that it is at
+    int64_t registers[REGISTERS]
+
+    uint32_t memos[MEMOS]  # see `Operator`
+    Loop loops[MAX_LOOP_DEPTH]
+    int64_t since  # when it last went on; this and `waker` are kept only for a timeline
+    Writer waker  # who ended its wait or gave it a compute unit; all NONE if nobody
+
+    Operation* first
     int64_t* stamps
     int64_t stamp_count  # so far
     int64_t work_ends  # NONE unless it is at work that collectives slow
     int32_t memory_share  # of that work; NONE for a transfer
     int32_t link_shares[2]
     int32_t next_worker
-    int32_t number  # among its GPU's
-    int32_t activity  # of its last operation
-    int64_t since  # when it last went on; kept only for a timeline
-    Writer waker  # who ended its wait or gave it a compute unit; all NONE if nobody
-    int64_t registers[REGISTERS]
-    int64_t counters[MAX_LOOP_DEPTH]
-    int64_t counts[MAX_LOOP_DEPTH]
-
-cdef struct Flag:
-    uint64_t key  # the GPU and the flag's number; 0 in an empty slot
-    int64_t value
-    int64_t least_wanted  # among its waiters, who are listed in that order
-    int32_t first_waiter
-    int32_t last_waiter
-
-cdef struct Flags:
-    Flag* slots
-    int64_t count
-    int bits
+    char padding[16]
 
 cdef struct Logged:  # a row of a recorded profile, as images.LOG_COLUMNS
     int64_t src
@@ -350,8 +374,10 @@ cdef struct Log:
 
 cdef struct Sim:
     Queue queue
+    Arena arena
     uint32_t gpu_count  # on this rank; lanes are the GPUs, the ports, and each component's meetings
     uint32_t machine_gpus
+    int64_t component_count
     Gpu* gpus
     Link* links
     Port* ports
@@ -373,7 +399,7 @@ cdef struct Sim:
     int64_t buffer_bytes  # 0 if unbounded
     Lines lines
     Flows flows
-    Meeting* meetings
+    Flags* meetings  # for each component that is no GPU; a flag's value points to one
     Pool seated_pool
     Pool posted_pool
     Change* changes
@@ -386,7 +412,6 @@ cdef struct Sim:
     Operation* operations
     const Term* terms
     const int64_t* tables
-    Flags flags
     Model model
     Kernel* kernels
     Workgroup* workgroups

@@ -18,11 +18,30 @@ cdef extern from *:
     const int64_t MAX_TIME "EIDOLA_MAX_TIME"  # as limits.MAX_TIME_PS
     const int64_t NEVER "EIDOLA_NEVER"  # after every event, with room to add a latency
 
+cdef extern from * nogil:
+    """
+    /* Without the asm, GCC drops calls to functions that only prefetch. */
+    #define eidola_prefetch(address) ({ __builtin_prefetch(address); __asm__ volatile(""); })
+    """
+    void prefetch_line "eidola_prefetch" (const void* address)
+
+cdef enum:
+    LINE_BYTES = 64  # of the cache
+
 
 cdef void* allocate(size_t count, size_t size) except NULL nogil
+cdef void* allocate_lines(size_t size) except NULL nogil
+cdef void* allocate_table(size_t count, size_t size) except NULL nogil
 cdef void* resize(void* block, size_t count, size_t size) except NULL nogil
 cdef int fail(const char* template, int64_t a, int64_t b, int64_t c) except -1 nogil
 cdef int fail_past_time_limit() except -1 nogil
+
+
+cdef inline void prefetch(const void* first, int lines) noexcept nogil:
+    """Any address will do: a wrong one only wastes the request."""
+    cdef int i
+    for i in range(lines):
+        prefetch_line(<const void*>(<size_t>first + i * LINE_BYTES))
 
 
 cdef inline uint64_t mix(uint64_t state, uint64_t word) noexcept nogil:

@@ -2,10 +2,27 @@
 
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport calloc, realloc
+from libc.string cimport memset
+from posix.stdlib cimport posix_memalign
 
 from eidola_par._core.images import RunError
 
 IS_CHECKED = bool(CHECKED)
+
+
+cdef extern from * nogil:
+    """
+    #include <sys/mman.h>
+    #ifdef MADV_HUGEPAGE
+    #define eidola_ask_for_huge_pages(block, size) madvise(block, size, MADV_HUGEPAGE)
+    #else
+    #define eidola_ask_for_huge_pages(block, size) 0
+    #endif
+    """
+    int ask_for_huge_pages "eidola_ask_for_huge_pages" (void* block, size_t size)
+
+cdef enum:
+    HUGE_PAGE_BYTES = 1 << 21
 
 
 cdef int _fail_for_memory() except -1 with gil:
@@ -18,6 +35,22 @@ cdef void* allocate(size_t count, size_t size) except NULL nogil:
     if block == NULL:
         _fail_for_memory()
     return block
+
+
+cdef void* allocate_lines(size_t size) except NULL nogil:
+    """Return memory that begins on a cache line and is not zeroed."""
+    cdef void* block
+    cdef bint is_huge = size >= HUGE_PAGE_BYTES
+    if posix_memalign(&block, <size_t>HUGE_PAGE_BYTES if is_huge else <size_t>LINE_BYTES, size):
+        _fail_for_memory()
+    if is_huge:
+        ask_for_huge_pages(block, size)
+    return block
+
+
+cdef void* allocate_table(size_t count, size_t size) except NULL nogil:
+    """As `allocate`, for the large arrays that events index at random."""
+    return memset(allocate_lines((count + 1) * size), 0, (count + 1) * size)
 
 
 cdef void* resize(void* block, size_t count, size_t size) except NULL nogil:

@@ -1,13 +1,13 @@
 """Arguments of operations: integer expressions, worked out when the operation runs."""
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport UINT32_MAX, int64_t
 
 from eidola_par._core.state cimport Instance, Sim, Term
 from eidola_par._core.support cimport NEVER, fail, int128_t
 
 
 cdef int64_t work_out(
-    const Sim* sim, const Instance* instance, const Term* term
+    const Sim* sim, Instance* instance, const Term* term
 ) except -9223372036854775807 nogil:
     """Values stay within 2**62 either way, so none is mistaken for the error value."""
     if term.operator == GPU:
@@ -16,6 +16,10 @@ cdef int64_t work_out(
         return instance.origin
 
     cdef int64_t left = evaluate(sim, instance, term.left)
+    if term.operator == MEMO:
+        if 0 < left + MEMO_OFFSET <= UINT32_MAX:
+            instance.memos[term.right] = left + MEMO_OFFSET
+        return left
     if term.operator == LOOKUP:
         if not 0 <= left < term.extent:
             fail("gpu{} reads element {} of a table of {}", instance.gpu.id, left, term.extent)

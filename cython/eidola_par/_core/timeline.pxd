@@ -1,15 +1,51 @@
-from libc.stdint cimport int64_t
+"""A run's timeline: what each program did and who woke it, its writes, and the ports' load.
 
-from eidola_par._core.state cimport Gpu, Instance, Port, Sim, Write
+Each GPU has the same number of rows, so where recording stops does not depend on the partition.
+"""
+
+from libc.stdint cimport int8_t, int32_t, int64_t, uint16_t, uint32_t
+
+from eidola_par._core.state cimport LANDINGS, SPANS, Gpu, Instance, Page, Port, Sim, Track, Write
+
+
+cdef struct Span:  # this and the next two are as images.TRACK_ROWS
+    int64_t start, end, by, by_at
+    int32_t program, workgroup, by_gpu
+    int8_t activity
+
+cdef struct Sending:
+    int64_t put_at, sent_at, size
+    int32_t program, dst
+    uint32_t serial
+    int32_t meeting
+    uint16_t path
+
+cdef struct Landing:
+    int64_t time
+    int32_t src
+    uint32_t serial
 
 
 cdef int begin_timeline(Sim* sim, int64_t rows) except -1
-cdef void free_timeline(Sim* sim) noexcept
-cdef int note_span(Instance* instance, int64_t now) except -1 nogil
+cdef void* add_row(Sim* sim, Track* track, int which) except NULL nogil
+cdef int note_span(Sim* sim, Instance* instance, int64_t now) except -1 nogil
 cdef int note_write(
     Sim* sim, const Instance* instance, const Write* write, int64_t now
 ) except -1 nogil
 cdef int note_landing(Sim* sim, Gpu* gpu, int64_t now) except -1 nogil
 cdef void sample_load(Port* port, int64_t duration) noexcept nogil
-cdef tracks(const Sim* sim)
+cdef track_counters(const Sim* sim)
+cdef track_columns(const Sim* sim, int which, int64_t first, int64_t end, bint last_only)
 cdef load_samples(const Sim* sim)
+
+
+cdef inline int64_t row_bytes(int which) noexcept nogil:
+    if which == SPANS:
+        return sizeof(Span)
+    return sizeof(Landing) if which == LANDINGS else sizeof(Sending)
+
+
+cdef inline int64_t rows_on(const Page* page, const Track* track, int which) noexcept nogil:
+    if page.next == NULL:
+        return (track.lists[which].room - <char*>(page + 1)) // row_bytes(which)
+    return ((<int64_t>1 << page.bits) - sizeof(Page)) // row_bytes(which)

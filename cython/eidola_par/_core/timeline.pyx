@@ -1,12 +1,8 @@
-"""A run's timeline: what each program did and who woke it, its writes, and the ports' load.
+"""A run's timeline: what each program did and who woke it, its writes, and the ports' load."""
 
-Each GPU has the same number of rows, so where recording stops does not depend on the partition.
-"""
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
 
-from libc.stdint cimport int64_t
-from libc.stdlib cimport free
-from libc.string cimport memcpy
-
+from eidola_par._core.arena cimport take_block
 from eidola_par._core.event cimport IS_SIGNAL, MEETS
 from eidola_par._core.state cimport (
     LANDINGS,
@@ -17,43 +13,36 @@ from eidola_par._core.state cimport (
     WRITES,
     Gpu,
     Instance,
+    Page,
     Port,
+    Rows,
     Samples,
     Sim,
     Track,
-    Words,
     Write,
 )
-from eidola_par._core.support cimport NEVER, allocate
-from eidola_par._core.words cimport extend
+from eidola_par._core.support cimport NEVER, allocate_table
 
 import numpy as np
 
-from eidola_par._core.images import TRACK_COLUMNS
+from eidola_par._core.images import TRACK_ROWS
 
 
 cdef enum:
     LAUNCH = 0  # as images.Activity
     FIRST_SHIFT = 10
-
-cdef struct Span:  # this and the next two are as images.TRACK_COLUMNS
-    int64_t program, workgroup, start, end, activity, by_gpu, by, by_at
-
-cdef struct Sending:
-    int64_t program, put_at, sent_at, dst, size, serial, path, meeting
-
-cdef struct Landing:
-    int64_t src, serial, time
+    FIRST_PAGE_BITS = 8
+    LARGEST_PAGE_BITS = 12
 
 
 cdef int begin_timeline(Sim* sim, int64_t rows) except -1:
     cdef int64_t i
-    sim.tracks = <Track*>allocate(sim.gpu_count, sizeof(Track))
+    sim.tracks = <Track*>allocate_table(sim.gpu_count, sizeof(Track))
     for i in range(sim.gpu_count):
         sim.tracks[i].rows_left = rows
         sim.tracks[i].full_at = NEVER
         sim.gpus[i].track = &sim.tracks[i]
-    sim.samples = <Samples*>allocate(sim.port_count, sizeof(Samples))
+    sim.samples = <Samples*>allocate_table(sim.port_count, sizeof(Samples))
     for i in range(sim.port_count):
         sim.samples[i].shift = FIRST_SHIFT
         sim.ports[i].samples = &sim.samples[i]
@@ -61,28 +50,19 @@ cdef int begin_timeline(Sim* sim, int64_t rows) except -1:
     return 0
 
 
-cdef void free_timeline(Sim* sim) noexcept:
-    cdef int64_t i, j
-    for i in range(sim.gpu_count if sim.tracks != NULL else 0):
-        for j in range(TRACK_LISTS):
-            free(sim.tracks[i].lists[j].first)
-    free(sim.tracks)
-    free(sim.samples)
-
-
-cdef int note_span(Instance* instance, int64_t now) except -1 nogil:
+cdef int note_span(Sim* sim, Instance* instance, int64_t now) except -1 nogil:
     """A program goes on. Note what it did since it stopped."""
-    cdef Words* spans = &instance.gpu.track.lists[SPANS]
-    cdef Span* last = <Span*>(spans.first + spans.count) - 1 if spans.count else NULL
+    cdef Track* track = instance.gpu.track
+    cdef Span* last = <Span*>track.lists[SPANS].room - 1 if track.counts[SPANS] else NULL
     cdef Span span = Span(
-        program=instance.number,
-        workgroup=NONE if instance.workgroup == NULL else instance.workgroup.number,
         start=instance.since,
         end=now,
-        activity=instance.activity,
-        by_gpu=instance.waker.gpu,
         by=instance.waker.number,
         by_at=instance.waker.at,
+        program=instance.number,
+        workgroup=NONE if instance.workgroup == NULL else instance.workgroup.number,
+        by_gpu=instance.waker.gpu,
+        activity=instance.activity,
     )
     instance.since = now
     instance.waker.gpu = instance.waker.number = instance.waker.at = NONE
@@ -96,40 +76,68 @@ cdef int note_span(Instance* instance, int64_t now) except -1 nogil:
         and last.end == span.start
     ):
         last.end = now
-        return 0
-    return _add(instance.gpu.track, SPANS, &span, sizeof(Span), now)
+    elif _spend_row(track, now):
+        (<Span*>add_row(sim, track, SPANS))[0] = span
+    return 0
 
 
 cdef int note_write(
     Sim* sim, const Instance* instance, const Write* write, int64_t now
 ) except -1 nogil:
     """It has just been given to a port."""
-    cdef Sending row = Sending(
-        program=instance.number,
-        put_at=write.put_at,
-        sent_at=now,
-        dst=write.dst,
-        size=NONE if write.mark & IS_SIGNAL else write.size,
-        serial=sim.last_serial,
-        path=write.path,
-        meeting=write.value if write.path & MEETS else NONE,
-    )
-    return _add(instance.gpu.track, WRITES, &row, sizeof(Sending), now)
+    if _spend_row(instance.gpu.track, now):
+        (<Sending*>add_row(sim, instance.gpu.track, WRITES))[0] = Sending(
+            put_at=write.put_at,
+            sent_at=now,
+            size=NONE if write.mark & IS_SIGNAL else write.size,
+            program=instance.number,
+            dst=write.dst,
+            serial=sim.last_serial,
+            meeting=write.value if write.path & MEETS else NONE,
+            path=write.path,
+        )
+    return 0
 
 
 cdef int note_landing(Sim* sim, Gpu* gpu, int64_t now) except -1 nogil:
-    cdef Landing row = Landing(src=sim.writer.gpu, serial=sim.writer.number, time=now)
-    return _add(gpu.track, LANDINGS, &row, sizeof(Landing), now)
+    if _spend_row(gpu.track, now):
+        (<Landing*>add_row(sim, gpu.track, LANDINGS))[0] = Landing(
+            time=now, src=sim.writer.gpu, serial=sim.writer.number
+        )
+    return 0
 
 
-cdef inline int _add(
-    Track* track, int which, const void* row, size_t size, int64_t now
-) except -1 nogil:
-    if track.rows_left:
-        track.rows_left -= 1
-        memcpy(extend(&track.lists[which], size // sizeof(int64_t)), row, size)
-    else:
+cdef inline bint _spend_row(Track* track, int64_t now) noexcept nogil:
+    if track.rows_left == 0:
         track.full_at = min(track.full_at, now)
+        return False
+    track.rows_left -= 1
+    return True
+
+
+cdef void* add_row(Sim* sim, Track* track, int which) except NULL nogil:
+    """Return its place, for the caller to fill."""
+    cdef Rows* rows = &track.lists[which]
+    if rows.room_end - rows.room < row_bytes(which):
+        _add_page(sim, rows)
+    track.counts[which] += 1
+    rows.room += row_bytes(which)
+    return rows.room - row_bytes(which)
+
+
+cdef int _add_page(Sim* sim, Rows* rows) except -1 nogil:
+    cdef int bits = FIRST_PAGE_BITS
+    if rows.last != NULL:
+        bits = min(rows.last.bits + 1, <int64_t>LARGEST_PAGE_BITS)
+    cdef Page* page = <Page*>take_block(&sim.arena, bits)
+    page[0] = Page(next=NULL, bits=bits)
+    if rows.last == NULL:
+        rows.first = page
+    else:
+        rows.last.next = page
+    rows.last = page
+    rows.room = <char*>(page + 1)
+    rows.room_end = <char*>page + (1 << bits)
     return 0
 
 
@@ -151,20 +159,63 @@ cdef void sample_load(Port* port, int64_t duration) noexcept nogil:
         port.sample_at = (samples.count + 1) << samples.shift
 
 
-cdef tracks(const Sim* sim):
-    cdef const Words* words
+cdef track_counters(const Sim* sim):
+    counters = np.empty((1 + TRACK_LISTS, sim.gpu_count), np.int64)
+    cdef int64_t[:, ::1] out = counters
     cdef int64_t i, j
-    found = []
     for i in range(sim.gpu_count):
-        lists = []
-        for j, columns in enumerate(TRACK_COLUMNS):
-            words = &sim.tracks[i].lists[j]
-            rows = np.empty(0, np.int64)
-            if words.count:
-                rows = np.asarray(<int64_t[:words.count]>words.first)
-            lists.append(rows.reshape(-1, len(columns)))
-        found.append((sim.tracks[i].full_at, lists))
-    return found
+        for j in range(TRACK_LISTS):
+            out[j, i] = sim.tracks[i].counts[j]
+        out[TRACK_LISTS, i] = sim.tracks[i].full_at
+    return counters[:TRACK_LISTS], counters[TRACK_LISTS]
+
+
+cdef track_columns(const Sim* sim, int which, int64_t first, int64_t end, bint last_only):
+    cdef const Track* track
+    cdef const Page* page
+    cdef int64_t i, count, done = 0, total = 0, size = row_bytes(which)
+    for i in range(first, end):
+        count = sim.tracks[i].counts[which]
+        total += min(count, 1) if last_only else count
+    fields = TRACK_ROWS[which].fields
+    assert TRACK_ROWS[which].itemsize == size
+    columns = {name: np.empty(total, kind) for name, (kind, _) in fields.items()}
+    cdef const int64_t[:, ::1] layout = np.array(
+        [(fields[name][1], own.itemsize, own.ctypes.data) for name, own in columns.items()]
+    )
+    for i in range(first, end):
+        track = &sim.tracks[i]
+        page = track.lists[which].first
+        if last_only and page != NULL:
+            _transpose(track.lists[which].room - size, size, 1, layout, done)
+            done += 1
+        while page != NULL and not last_only:
+            count = rows_on(page, track, which)
+            _transpose(<const char*>(page + 1), size, count, layout, done)
+            done += count
+            page = page.next
+    return columns
+
+
+cdef void _transpose(
+    const char* rows, int64_t size, int64_t count, const int64_t[:, ::1] layout, int64_t done
+) noexcept:
+    """`layout` has, for each column, its place in a row, its width and its array's address."""
+    cdef const char* field
+    cdef char* out
+    cdef int64_t i, column, width
+    for column in range(layout.shape[0]):
+        field, width = rows + layout[column, 0], layout[column, 1]
+        out = <char*>layout[column, 2] + done * width
+        for i in range(count):
+            if width == 8:
+                (<int64_t*>out)[i] = (<int64_t*>(field + i * size))[0]
+            elif width == 4:
+                (<int32_t*>out)[i] = (<int32_t*>(field + i * size))[0]
+            elif width == 2:
+                (<int16_t*>out)[i] = (<int16_t*>(field + i * size))[0]
+            else:
+                (<int8_t*>out)[i] = (<int8_t*>(field + i * size))[0]
 
 
 cdef load_samples(const Sim* sim):

@@ -5,9 +5,7 @@ from libc.stdlib cimport free
 
 from eidola_par._core.credits cimport local_port
 from eidola_par._core.event cimport SERVE, Event
-from eidola_par._core.lines cimport add_channels, free_lines, init_lines
-from eidola_par._core.meeting cimport free_meetings
-from eidola_par._core.pool cimport free_pool
+from eidola_par._core.lines cimport add_channels, init_lines
 from eidola_par._core.queue cimport init_queue, set_timer
 from eidola_par._core.sequencing cimport free_flows, init_flows
 from eidola_par._core.state cimport (
@@ -17,6 +15,7 @@ from eidola_par._core.state cimport (
     Change,
     Detour,
     Entrance,
+    Flags,
     Gate,
     Link,
     Outbox,
@@ -26,7 +25,7 @@ from eidola_par._core.state cimport (
     Sim,
     Way,
 )
-from eidola_par._core.support cimport NEVER, allocate, mix, pair
+from eidola_par._core.support cimport NEVER, allocate, allocate_table, mix, pair
 
 import numpy as np
 
@@ -40,7 +39,9 @@ cdef build_fabric(Sim* sim, fabric, seed, bint has_flags):
     _build_ways(sim, fabric.ways, fabric.choices)
     _build_routers(sim, fabric.components, fabric.routes, seed)
     _build_detours(sim, fabric.detours, np.append(fabric.outage_times, NEVER))
-    lanes = sim.gpu_count + sim.port_count + len(fabric.components)
+    sim.meetings = <Flags*>allocate(len(fabric.components) - sim.gpu_count, sizeof(Flags))
+    sim.component_count = len(fabric.components)
+    lanes = sim.gpu_count + sim.port_count + sim.component_count
     init_queue(&sim.queue, fabric.links[:, 1].min(initial=NEVER), lanes)
     if fabric.has_queues:
         _build_gates(sim, fabric.components, fabric.ports)
@@ -56,10 +57,9 @@ cdef void free_fabric(Sim* sim) noexcept:
     if sim.gates != NULL:
         for i in range(sim.port_count):
             free(sim.gates[i].channels)
-    free_lines(&sim.lines)
     free_flows(&sim.flows)
-    free_meetings(sim)
-    free_pool(&sim.posted_pool)
+    free(sim.lines.table)
+    free(sim.meetings)
     free(sim.outboxes)
     free(sim.gates)
     free(sim.entrances)
@@ -85,7 +85,7 @@ cdef _build_ports(Sim* sim, const int64_t[:, :] links, const int64_t[:, :] ports
         sim.links[i].header_bytes = links[i, 3]
         sim.links[i].cuts_through = links[i, 4]
 
-    sim.ports = <Port*>allocate(len(ports), sizeof(Port))
+    sim.ports = <Port*>allocate_table(len(ports), sizeof(Port))
     sim.port_count = len(ports)
     for i in range(sim.port_count):
         sim.ports[i].id = ports[i, 0]
@@ -114,7 +114,7 @@ cdef _build_ways(Sim* sim, const int64_t[:, :] ways, const int64_t[::1] choices)
 
 
 cdef _build_routers(Sim* sim, const int64_t[:, :] components, const int64_t[:, :] routes, seed):
-    cdef Router* routers = <Router*>allocate(len(components), sizeof(Router))
+    cdef Router* routers = <Router*>allocate_table(len(components), sizeof(Router))
     cdef int64_t i
     sim.routers = routers
     for i in range(len(components)):
@@ -128,7 +128,7 @@ cdef _build_routers(Sim* sim, const int64_t[:, :] components, const int64_t[:, :
         routers[i].first_host = components[i, 6]
         routers[i].hosts = components[i, 7]
 
-    sim.routes = <Route*>allocate(len(routes), sizeof(Route))
+    sim.routes = <Route*>allocate_table(len(routes), sizeof(Route))
     for i in reversed(range(len(routes))):
         sim.routes[i] = Route(
             first_gpu=routes[i, 1],
@@ -153,15 +153,15 @@ cdef _build_detours(Sim* sim, const int64_t[:, :] detours, const int64_t[::1] ou
             end=pair(detours[i, 1], detours[i, 3]),
             way=sim.ways[detours[i, 4]],
         )
-        sim.routers[detours[i, 0]].detours = &sim.detours[i]
+        sim.routers[detours[i, 0]].first_detour = i
         sim.routers[detours[i, 0]].detour_count += 1
 
 
 cdef _build_gates(Sim* sim, const int64_t[:, :] components, const int64_t[:, :] ports):
     cdef int64_t i, owner = 0
     cdef Gate* gate
-    sim.gates = <Gate*>allocate(sim.port_count, sizeof(Gate))
-    init_lines(&sim.lines)
+    sim.gates = <Gate*>allocate_table(sim.port_count, sizeof(Gate))
+    init_lines(&sim.lines, &sim.arena)
     for i in range(sim.port_count):
         while owner + 1 < len(components) and components[owner + 1, 1] <= i:
             owner += 1
