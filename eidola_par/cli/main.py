@@ -1,6 +1,8 @@
 """The entry point. Rank 0 alone prints, and all ranks exit with one status."""
 
 import argparse
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -31,6 +33,8 @@ from eidola_par.runtime.launch import join_world, launcher_rank
 from eidola_par.team import Team
 from eidola_par.version import VERSION
 
+_YOUNG_OBJECTS = 100_000  # between collections; at Python's default they take a tenth of start-up
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -39,6 +43,8 @@ class _Parser(argparse.ArgumentParser):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or each rank starts a thread for each core
+    gc.set_threshold(_YOUNG_OBJECTS)
+    atexit.register(gc.freeze)  # spares the last collection
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

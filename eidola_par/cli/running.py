@@ -6,7 +6,7 @@ import os
 import shlex
 import signal
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -68,7 +68,10 @@ class Runner:
 
         def show() -> None:
             with open_results(output) as results:
-                self._print(results.summary(), f"{results}\nWrote {output}")
+                is_json = self._options.json
+                print_out(
+                    json.dumps(results.summary()) if is_json else f"{results}\nWrote {output}"
+                )
 
         try:
             with ProgressBar(sys.stderr if team.rank == 0 else None) as bar:
@@ -109,10 +112,7 @@ class Runner:
         command += ["-o", self._options.output] if self._options.output else []
         text = f"Stopped at {TIME.show(time_ps)} of simulated time. To go on: {shlex.join(command)}"
         keys = {"stopped_at_ps": time_ps, "checkpoint": str(path)}
-        self._team.on_root(lambda: self._print(keys, text))
-
-    def _print(self, keys: Mapping[str, object], text: str) -> None:
-        print_out(json.dumps(keys) if self._options.json else text)
+        self._team.on_root(lambda: print_out(json.dumps(keys) if self._options.json else text))
 
 
 def _time(flag: str, text: str | None, dimension: "Dimension", least_ps: int) -> int:

@@ -14,6 +14,7 @@ from eidola_par.results.layout import CHECKPOINT_FORMAT, FORMAT, SWEEP_FORMAT
 _KINDS = {FORMAT: "a run's results", SWEEP_FORMAT: "a sweep", CHECKPOINT_FORMAT: "a checkpoint"}
 
 _BULK_BYTES = 2**21  # a write of this size holds a table's rows, not HDF5's metadata
+_FLUSHED_BYTES = 2**17
 
 
 class Destination:
@@ -87,6 +88,11 @@ class Destination:
         finally:
             self.discard()
 
+    @property
+    def has_failed(self) -> bool:
+        """Whether `commit` will raise for a write, so that more rows would be wasted."""
+        return isinstance(self._file, _Draft) and self._file.error is not None
+
     def raise_failed_write(self) -> None:
         """Report now what `commit` would, so that a long write ends early on a full disk."""
         if isinstance(self._file, _Draft) and self._file.error:
@@ -144,11 +150,18 @@ class _Draft(io.FileIO):
         try:
             while left and self.error is None:
                 left = left[super().write(left) :]
+            if size >= _FLUSHED_BYTES and self.error is None:
+                self._start_flushing(size)
         except OSError as error:
             self.error = error
         if left and size < _BULK_BYTES:
             self._lost.append((self.tell(), bytes(left)))
         return size
+
+    def _start_flushing(self, size: int) -> None:
+        """So that the disk works beside the writer, and the last fsync finds little left."""
+        with suppress(AttributeError, OSError):  # not every system has it
+            os.posix_fadvise(self.fileno(), self.tell() - size, size, os.POSIX_FADV_DONTNEED)
 
     def readinto(self, buffer: Any, /) -> int | None:
         if not self._lost:

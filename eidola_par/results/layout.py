@@ -183,6 +183,7 @@ TABLES = {
         "switches": Column("count", "switches and NICs that it simulated"),
         "events": Column("count", "arrivals and wake-ups that it handled"),
         "rounds": Column("count", "rounds of synchronization"),
+        "chain_events": Column("count", "events on the longest chain of rounds that ends here"),
         "messages": Column("count", "batches that it sent to other ranks"),
         "null_messages": Column("count", "those batches that held only a promise"),
         "sent_bytes": Column("B", "size of the batches"),

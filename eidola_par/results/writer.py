@@ -19,7 +19,7 @@ from eidola_par.results.outcome import LongTable, Outcome, Rows
 from eidola_par.team import Team
 from eidola_par.version import VERSION
 
-PIECE_ROWS = 2**19  # about the most that rank 0 holds of other ranks' rows
+PIECE_ROWS = 2**17  # about the most that rank 0 holds of other ranks' rows
 
 
 def write_results(outcome: Outcome, destination: Destination, team: Team, began: float) -> bytes:
@@ -29,10 +29,10 @@ def write_results(outcome: Outcome, destination: Destination, team: Team, began:
         file = team.on_root(lambda: h5py.File(destination.open(), "w"))
         tables = {name: _in_pieces(name, rows) for name, rows in outcome.tables.items()}
         for name, table in {**tables, **outcome.long_tables}.items():
-            _write_table(file, name, table, team)
+            _write_table(file, destination, name, table, team)
         own = {"rank": team.rank, **outcome.rank, "peak_rss_bytes": _peak_rss_bytes()}
         row = {key: np.array([value]) for key, value in own.items()}
-        _write_table(file, "ranks", _in_pieces("ranks", row), team)
+        _write_table(file, destination, "ranks", _in_pieces("ranks", row), team)
         summary = _summarize(outcome, own["peak_rss_bytes"], team)
 
         def finish() -> bytes:
@@ -59,7 +59,9 @@ def _in_pieces(name: str, rows: Rows) -> LongTable:
     return LongTable(np.diff(ends, prepend=0), piece)
 
 
-def _write_table(file: Any, name: str, table: LongTable, team: Team) -> None:
+def _write_table(
+    file: Any, destination: Destination, name: str, table: LongTable, team: Team
+) -> None:
     counts = team.combine(table.counts, _add_padded)
     datasets = {}
     if team.rank == 0:
@@ -71,12 +73,22 @@ def _write_table(file: Any, name: str, table: LongTable, team: Team) -> None:
     key, written = next(iter(TABLES[name])), 0
     for key_range in _pieces(counts):
         parts = team.gather(table.rows(*key_range))
-        if not parts:
+        if not parts or destination.has_failed:
             continue
         piece = _merged([part for part in parts if len(part[key])] or parts[:1], key)
         for column, dataset in datasets.items():
-            dataset[written : written + len(piece[key])] = piece[column]
+            _write_rows(dataset, written, piece[column])
         written += len(piece[key])
+
+
+def _write_rows(dataset: Any, first: int, values: Any) -> None:
+    if values.dtype.hasobject:
+        dataset[first : first + len(values)] = values
+    elif len(values):  # several times quicker than slicing, for each call
+        place = dataset.id.get_space()
+        place.select_hyperslab((first,), (len(values),))
+        whole = h5py.h5s.create_simple(values.shape)
+        dataset.id.write(whole, place, np.ascontiguousarray(values, dataset.dtype))
 
 
 def _merged(parts: list[Rows], key: str) -> Rows:

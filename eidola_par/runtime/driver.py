@@ -15,6 +15,7 @@ Progress = Callable[[int, float], object]
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SyncCounters:
     rounds: int = 0
+    chain_events: int = 0
     messages: int = 0
     null_messages: int = 0
     sent_bytes: int = 0
@@ -52,10 +53,12 @@ def drive(
         synchronizer.run(share_done, progress, until_ps)
     finally:
         comm.Free()
+    courier = synchronizer.courier
     return SyncCounters(
         rounds=synchronizer.rounds,
-        messages=synchronizer.messages,
-        null_messages=synchronizer.null_messages,
-        sent_bytes=synchronizer.sent_bytes,
-        blocked_s=synchronizer.blocked_s,
+        chain_events=synchronizer.chain_events,
+        messages=courier.messages,
+        null_messages=courier.null_messages,
+        sent_bytes=courier.sent_bytes,
+        blocked_s=courier.blocked_s,
     )

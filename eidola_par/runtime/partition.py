@@ -25,11 +25,21 @@ def partition(topology: Topology, ranks: int) -> Ints:
     grouped = groups != UNGROUPED
     group_loads = np.bincount(groups[grouped], loads[grouped])
     taken = np.bincount(owners[free], loads[free], minlength=ranks)
-    level = ((group_loads.sum() + np.cumsum(np.sort(taken))) / np.arange(1, ranks + 1)).min()
-    ends = np.cumsum(np.maximum(level - taken, 0))
+    ends = np.cumsum(_shares(taken, len(group_loads), group_loads.mean()))
     middles = np.cumsum(group_loads) - group_loads / 2
     owners[grouped] = np.searchsorted(ends, middles)[groups[grouped]]
     return owners
+
+
+def _shares(taken: np.ndarray, groups: int, mean_load: float) -> np.ndarray:
+    """What each rank gets if equal groups go, one at a time, to the idlest."""
+    idlest = sorted((load, rank) for rank, load in enumerate(taken.tolist()))
+    shares = np.zeros(len(taken))
+    for _ in range(groups):
+        load, rank = idlest[0]
+        heapq.heapreplace(idlest, (load + mean_load, rank))
+        shares[rank] += mean_load
+    return shares
 
 
 def _coarsest_grouping(topology: Topology, ranks: int) -> Ints:

@@ -12,7 +12,7 @@ from eidola_par._core.loop cimport advance
 from eidola_par._core.queue cimport free_queue, next_time, set_timer
 from eidola_par._core.recording cimport tidy_traffic
 from eidola_par._core.routing cimport choose_port
-from eidola_par._core.state cimport NONE, Gpu, Instance, Operation, Sim, Term, Writer
+from eidola_par._core.state cimport NONE, Gpu, Instance, Operation, Port, Sim, Term, Writer
 from eidola_par._core.support cimport NEVER, allocate, allocate_table
 from eidola_par._core.timeline cimport begin_timeline, load_samples, track_columns, track_counters
 from eidola_par._core.wiring cimport build_fabric, free_fabric, port_counters
@@ -24,6 +24,7 @@ from eidola_par._core.images import LOG_COLUMNS, Stall
 
 cdef enum:
     EVENTS_BETWEEN_REPORTS = 1 << 17
+    CACHE_BYTES = 1 << 20  # about a core's own
 
 
 cdef class Engine:
@@ -49,6 +50,10 @@ cdef class Engine:
         if programs.model is not None:
             build_devices(&self.sim, programs.model, programs.kernels)
         _start_eidolons(self)
+        self.sim.outgrows_cache = (
+            self.instance_count * sizeof(Instance) + self.sim.port_count * sizeof(Port)
+            > CACHE_BYTES
+        )
 
     def __dealloc__(self):
         cdef Sim* sim = &self.sim

@@ -7,4 +7,4 @@ from eidola_par._core.state cimport Sim
 
 
 cdef int advance(Sim* sim, int64_t horizon, int64_t event_budget) except -1 nogil
-cdef int receive(Sim* sim, const Event* events, int64_t count) except -1 nogil
+cdef int64_t receive(Sim* sim, const Event* events, int64_t count, int64_t safe) except -1 nogil

@@ -39,7 +39,7 @@ cdef int advance(Sim* sim, int64_t horizon, int64_t event_budget) except -1 nogi
         event_budget -= count
         for i in range(1, queue.run_count + 1):
             run = &queue.runs[i]
-            if i + LEAD <= queue.run_count:
+            if i + LEAD <= queue.run_count and sim.outgrows_cache:
                 prefetch_lanes(sim, run)
             keys, count = queue.keys + (run - 1).end, run.end - (run - 1).end
             if run.lane < sim.gpu_count:
@@ -54,17 +54,19 @@ cdef int advance(Sim* sim, int64_t horizon, int64_t event_budget) except -1 nogi
     return 0
 
 
-cdef int receive(Sim* sim, const Event* events, int64_t count) except -1 nogil:
-    """File what another rank has sent."""
+cdef int64_t receive(Sim* sim, const Event* events, int64_t count, int64_t safe) except -1 nogil:
+    """File what another rank has sent. Return how many came before one that is too early."""
     cdef const Event* event
     cdef int64_t i
     for i in range(count):
         event = &events[i]
+        if event.time < safe:
+            return i
         if event.source & KIND_MASK == ARRIVAL:
             arrive(sim, event.lane, event, event.source, event.serial, event.time, event.tail)
         else:
             receive_credit(sim, event)
-    return 0
+    return count
 
 
 cdef inline int _run_gpu(Sim* sim, Gpu* gpu, const Key* key, const Key* end) except -1 nogil:

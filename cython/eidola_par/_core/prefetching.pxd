@@ -1,58 +1,78 @@
 """Asks memory for what the next lanes of a window will touch. It changes no result.
 
 On thousands of GPUs nearly every struct that an event reads is out of the cache, and one pointer
-leads to the next. So a lane is visited three times before it runs, to follow one more each time.
+leads to the next. So a lane is visited several times before it runs, to follow one more each time.
 """
 
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
 
-from eidola_par._core.event cimport ARRIVAL, FINISH, FLAG_MASK, KIND_MASK, POST, RESUME, Event
-from eidola_par._core.flags cimport home_of
+from eidola_par._core.event cimport ARRIVAL, FINISH, FLAG_MASK, KIND_MASK, POST, RESUME
+from eidola_par._core.flags cimport home_of, probe
 from eidola_par._core.ordering cimport Key
 from eidola_par._core.queue cimport Run
-from eidola_par._core.state cimport NONE, Flag, Gpu, Instance, Port, Router, Sim
-from eidola_par._core.support cimport prefetch
+from eidola_par._core.state cimport NONE, TRACK_LISTS, Flag, Gpu, Instance, Port, Router, Sim
+from eidola_par._core.support cimport LINE_BYTES, lowest_bit, prefetch
 
 
 cdef enum:
-    STEP = 3  # lanes between two visits
-    LEAD = 3 * STEP
+    STEP = 2  # lanes between two visits
+    LEAD = 4 * STEP
     MOST_EVENTS = 4  # of a lane; with more, it has its own state at hand for the rest
     MOST_PORTS = 2  # of a GPU
-    FLAG_LINES = 4  # a table that has no more is fetched whole
+    MOST_FLAG_LINES = 4  # of a program
 
 
 cdef inline void prefetch_lanes(const Sim* sim, const Run* run) noexcept nogil:
     """`run` is about to start, and at least LEAD more follow it."""
-    cdef uint32_t gpus = sim.gpu_count, ports = sim.port_count
-    cdef const Run* ahead = run + 3 * STEP
-    if ahead.lane < gpus:
-        _first_visit(sim, ahead)
-    elif ahead.lane - gpus < ports:
-        prefetch(&sim.ports[ahead.lane - gpus], 2)
-        prefetch(sim.queue.keys[(ahead - 1).end].event, 1)
-        if sim.gates != NULL:
-            prefetch(&sim.gates[ahead.lane - gpus], 2)
+    cdef uint32_t gpus = sim.gpu_count
+    if run.lane >= gpus:
+        if run[LEAD].lane - gpus < sim.port_count and run[STEP].lane - gpus < sim.port_count:
+            _prefetch_ports(sim, run)
+        return
+    if run[4 * STEP].lane < gpus:
+        _first_visit(sim, run + 4 * STEP)
+    if run[3 * STEP].lane < gpus:
+        _second_visit(sim, run + 3 * STEP)
+    if run[2 * STEP].lane < gpus:
+        _third_visit(sim, run + 2 * STEP)
+    if run[STEP].lane < gpus:
+        _last_visit(sim, run + STEP)
 
-    ahead = run + 2 * STEP
-    if ahead.lane < gpus:
-        _second_visit(sim, ahead)
-    elif ahead.lane - gpus < ports:
-        _far_end(sim, &sim.ports[ahead.lane - gpus])
 
-    ahead = run + STEP
-    if ahead.lane < gpus:
-        _third_visit(sim, ahead)
-    elif ahead.lane - gpus < ports:
-        _far_routes(sim, &sim.ports[ahead.lane - gpus])
+cdef inline void note_flag(Instance* instance, const Flag* flag) noexcept nogil:
+    """A program tends to wait for the same few flags again."""
+    cdef uint64_t line = <uint64_t>(flag - instance.gpu.flags.slots) * sizeof(Flag) // LINE_BYTES
+    cdef uint64_t others = instance.flag_lines
+    if line >= 64 or others >> line & 1:
+        return
+    for _ in range(MOST_FLAG_LINES - 1):
+        others &= others - 1
+    instance.flag_lines = (0 if others else instance.flag_lines) | <uint64_t>1 << line
+
+
+cdef inline void _prefetch_ports(const Sim* sim, const Run* run) noexcept nogil:
+    cdef uint32_t number = run[LEAD].lane - sim.gpu_count
+    prefetch(&sim.ports[number], 2)
+    if sim.gates != NULL:
+        prefetch(&sim.gates[number], 2)
+    number = run[LEAD // 2].lane - sim.gpu_count
+    if number < sim.port_count:
+        _far_end(sim, &sim.ports[number])
+    _far_routes(sim, &sim.ports[run[STEP].lane - sim.gpu_count])
 
 
 cdef inline void _first_visit(const Sim* sim, const Run* run) noexcept nogil:
+    cdef const Key* key
+    cdef uint32_t kind
     cdef int64_t i
     prefetch(&sim.gpus[run.lane], 3)
     prefetch(&sim.routers[run.lane], 1)
     for i in range((run - 1).end, _end(run)):
-        prefetch(sim.queue.keys[i].event, 1)
+        key = &sim.queue.keys[i]
+        prefetch(key.event, 1)
+        kind = key.order & KIND_MASK
+        if kind == RESUME or kind == FINISH:
+            prefetch(&sim.instances[<uint32_t>key.order & ~KIND_MASK], 4)
 
 
 cdef inline void _second_visit(const Sim* sim, const Run* run) noexcept nogil:
@@ -66,16 +86,18 @@ cdef inline void _second_visit(const Sim* sim, const Run* run) noexcept nogil:
         kind = key.order & KIND_MASK
         if kind == ARRIVAL:
             prefetch(home_of(&gpu.flags, key.event.mark & FLAG_MASK), 1)
-        elif kind == RESUME or kind == FINISH:
-            prefetch(&sim.instances[<uint32_t>key.order & ~KIND_MASK], 4)
+        elif kind == RESUME:
+            _flags_of(gpu, &sim.instances[<uint32_t>key.order & ~KIND_MASK])
         elif kind == POST:
             prefetch(gpu.first_posted, 1)
     prefetch(router.routes, 2)
     prefetch(&sim.ports[router.first_port], 2 * MOST_PORTS)
     if gpu.sent_count:
         prefetch(&gpu.sent[gpu.sent_count - 1], 1)
+    if gpu.first_posted != NULL:
+        prefetch(gpu.last_posted, 1)
     if gpu.device != NULL:
-        prefetch(gpu.device, 5)
+        prefetch(gpu.device, 6)
     if gpu.track != NULL:
         prefetch(gpu.track, 2)
 
@@ -83,25 +105,44 @@ cdef inline void _second_visit(const Sim* sim, const Run* run) noexcept nogil:
 cdef inline void _third_visit(const Sim* sim, const Run* run) noexcept nogil:
     cdef const Gpu* gpu = &sim.gpus[run.lane]
     cdef const Key* key
-    cdef const Flag* flag
-    cdef const Instance* instance
-    cdef uint32_t kind
+    cdef const Instance* waiter
     cdef int64_t i
     for i in range((run - 1).end, _end(run)):
         key = &sim.queue.keys[i]
-        kind = key.order & KIND_MASK
-        if kind == ARRIVAL:
-            flag = home_of(&gpu.flags, key.event.mark & FLAG_MASK)
-            if flag.key and flag.last_waiter != NONE:
-                prefetch(&sim.instances[flag.last_waiter], 4)
-        elif kind == RESUME:
-            instance = &sim.instances[<uint32_t>key.order & ~KIND_MASK]
-            prefetch(instance.next, 2)
-        elif kind == POST and gpu.first_posted != NULL:
+        if key.order & KIND_MASK == POST and gpu.first_posted != NULL:
             prefetch(gpu.first_posted.instance, 1)
-    if gpu.track != NULL:
-        for i in range(3):
-            prefetch(gpu.track.lists[i].room - 1, 2)
+        waiter = _waiter(sim, gpu, key)
+        if waiter != NULL:
+            prefetch(waiter, 4)
+    for i in range(TRACK_LISTS if gpu.track != NULL else 0):
+        prefetch(<void*>(<size_t>gpu.track.lists[i].room - 1), 2)
+
+
+cdef inline void _last_visit(const Sim* sim, const Run* run) noexcept nogil:
+    cdef const Gpu* gpu = &sim.gpus[run.lane]
+    cdef const Instance* waiter
+    cdef int64_t i, first = sim.routers[run.lane].first_port
+    for i in range((run - 1).end, _end(run)):
+        waiter = _waiter(sim, gpu, &sim.queue.keys[i])
+        if waiter != NULL:
+            _flags_of(gpu, waiter)
+    for i in range(first, min(first + MOST_PORTS, sim.port_count)):
+        _far_end(sim, &sim.ports[i])
+
+
+cdef inline const Instance* _waiter(const Sim* sim, const Gpu* gpu, const Key* key) noexcept nogil:
+    """The program that an event is likely to wake, or NULL."""
+    if key.order & KIND_MASK != ARRIVAL:
+        return NULL
+    cdef const Flag* flag = probe(&gpu.flags, key.event.mark & FLAG_MASK)
+    return &sim.instances[flag.last_waiter] if flag.key and flag.last_waiter != NONE else NULL
+
+
+cdef inline void _flags_of(const Gpu* gpu, const Instance* instance) noexcept nogil:
+    cdef uint64_t lines = instance.flag_lines
+    while lines:
+        prefetch(<void*>(<size_t>gpu.flags.slots + lowest_bit(lines) * LINE_BYTES), 1)
+        lines &= lines - 1
 
 
 cdef inline int64_t _end(const Run* run) noexcept nogil:

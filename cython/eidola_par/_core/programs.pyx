@@ -9,6 +9,7 @@ from eidola_par._core.flags cimport begin_wait, enlist, find_flag
 from eidola_par._core.hardware cimport ACCESSING, COMPUTING, WAITING
 from eidola_par._core.pacing cimport when_awake
 from eidola_par._core.polling cimport begin_polling
+from eidola_par._core.prefetching cimport note_flag
 from eidola_par._core.puts cimport checked_flag, put
 from eidola_par._core.queue cimport set_timer
 from eidola_par._core.recording cimport record_wake_up
@@ -213,6 +214,7 @@ cdef inline int _wait(
     cdef uint32_t flag = checked_flag(instance, evaluate(sim, instance, arguments[0]))
     cdef int64_t target = evaluate(sim, instance, arguments[1])
     cdef Flag* slot = find_flag(sim, instance.gpu, flag)
+    note_flag(instance, slot)
     slot.value -= evaluate(sim, instance, arguments[2])
     if instance.workgroup != NULL:
         instance.workgroup.phase = WAITING

@@ -12,14 +12,12 @@ from eidola_par._core.support cimport (
     allocate,
     allocate_lines,
     fail_past_time_limit,
+    lowest_bit,
     pair,
     prefetch,
     resize,
 )
 
-
-cdef extern from * nogil:
-    int lowest_bit "__builtin_ctzll" (uint64_t word)
 
 cdef enum:
     DENSE_LANES = 256  # for each that has events: with more, putting them in order costs too much

@@ -16,7 +16,7 @@ cdef enum:
     COST_BITS = 6
     MAX_LOOP_DEPTH = 6
     REGISTERS = 4
-    MEMOS = 16
+    MEMOS = 14
     ARGUMENTS = 7
     SAMPLES = 64
     NONE = -1
@@ -152,7 +152,7 @@ cdef struct Transfer:  # a write whose departure is fixed and whose bursts are y
     int64_t carry
     int64_t next_spare
 
-cdef struct Outbox:  # for one neighbouring rank; place 0 is kept for the promise
+cdef struct Outbox:  # for one neighbouring rank; place 0 is kept for the batch's header
     Event* events
     int64_t count
     int64_t room
@@ -252,6 +252,7 @@ cdef struct Posted:  # a write that a proxy has yet to issue
     Posted* next
     Instance* instance
     Write write
+    char padding[8]
 
 cdef struct Crowd:  # what collectives take of a GPU, in millionths
     int64_t units
@@ -341,6 +342,8 @@ cdef struct Instance:  # one running copy of a program
     int64_t registers[REGISTERS]
 
     uint32_t memos[MEMOS]  # see `Operator`
+    uint64_t flag_lines  # a bit for each cache line of its GPU's flags that it lately waited in
+
     Loop loops[MAX_LOOP_DEPTH]
     int64_t since  # when it last went on; this and `waker` are kept only for a timeline
     Writer waker  # who ended its wait or gave it a compute unit; all NONE if nobody
@@ -378,6 +381,7 @@ cdef struct Sim:
     uint32_t gpu_count  # on this rank; lanes are the GPUs, the ports, and each component's meetings
     uint32_t machine_gpus
     int64_t component_count
+    bint outgrows_cache  # so prefetching pays
     Gpu* gpus
     Link* links
     Port* ports

@@ -24,6 +24,7 @@ cdef extern from * nogil:
     #define eidola_prefetch(address) ({ __builtin_prefetch(address); __asm__ volatile(""); })
     """
     void prefetch_line "eidola_prefetch" (const void* address)
+    int lowest_bit "__builtin_ctzll" (uint64_t word)
 
 cdef enum:
     LINE_BYTES = 64  # of the cache

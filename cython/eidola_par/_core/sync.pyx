@@ -10,77 +10,52 @@ and the sender counts them. All ranks read the answer in the same round, so they
 and stop together when nothing is left.
 """
 
-from cpython.buffer cimport PyBUF_WRITE
-from cpython.exc cimport PyErr_CheckSignals
-from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.stdint cimport INT64_MAX, int64_t
-from libc.stdlib cimport free
-from posix.unistd cimport usleep
 
+from eidola_par._core.batches cimport Courier, Header, Neighbour
 from eidola_par._core.engine cimport Engine
 from eidola_par._core.event cimport Event
 from eidola_par._core.loop cimport advance, receive
 from eidola_par._core.queue cimport next_time
-from eidola_par._core.state cimport Outbox, Sim
-from eidola_par._core.support cimport NEVER, resize
+from eidola_par._core.state cimport Sim
+from eidola_par._core.support cimport NEVER
 
 from array import array
 from sys import stderr
-from time import perf_counter
 
 from mpi4py import MPI
 
 from eidola_par._core.images import RunError
 
 
-cdef extern from "<sched.h>" nogil:
-    int sched_yield()
-
 cdef enum:
     LONGEST_PAUSE = 16  # rounds between reductions, while they find no idle time to jump
     DONE = 1 << 30  # the fixed-point 1 of progress
 
 cdef enum:  # what is reduced, all by minimum
-    EARLIEST, NEGATED_CLOCK, HEALTHY, GOING_ON, PROGRESS, REDUCED
-
-
-cdef class _Neighbour:
-    cdef int rank
-    cdef int64_t lookahead
-    cdef int64_t promise  # from it to this rank
+    EARLIEST, NEGATED_CLOCK, NEGATED_CHAIN, HEALTHY, GOING_ON, PROGRESS, REDUCED
 
 
 cdef class Synchronizer:
     """Runs an engine in step with those of the other ranks of a communicator."""
 
-    cdef readonly int64_t rounds, null_messages, messages, sent_bytes
-    cdef readonly double blocked_s
+    cdef readonly int64_t rounds
+    cdef readonly int64_t chain_events  # on the longest chain of rounds that ends on this rank
+    cdef readonly Courier courier
     cdef Engine engine
-    cdef object comm, event_type, status, failure
-    cdef list neighbours
-    cdef Event* inbox
-    cdef int64_t inbox_room
+    cdef object comm, failure
     cdef int64_t safe, clock, until
     cdef int64_t window  # this rank's least lookahead
     cdef int64_t least_lookahead  # of all ranks
+    cdef int64_t counted  # the events that are in `chain_events`
 
     def __init__(self, Engine engine, comm, neighbours):
         """`neighbours` holds (rank, lookahead) for each of the engine's outboxes."""
-        cdef _Neighbour neighbour
         self.engine = engine
         self.comm = comm
-        self.status = MPI.Status()
-        self.neighbours = []
-        self.window = NEVER // 2
-        for rank, lookahead in neighbours:
-            neighbour = _Neighbour()
-            neighbour.rank = rank
-            neighbour.lookahead = lookahead
-            self.neighbours.append(neighbour)
-            self.window = min(self.window, neighbour.lookahead)
-
-    def __dealloc__(self):
-        free(self.inbox)
+        self.courier = Courier(comm, neighbours)
+        self.window = min([NEVER // 2] + [lookahead for _, lookahead in neighbours])
+        self.counted = engine.sim.events
 
     def run(self, progress, report, until_ps=NEVER):
         """Run until no rank has an event left before a time, or one has failed, which then raises.
@@ -89,17 +64,18 @@ cdef class Synchronizer:
         such share now and then, and pauses all ranks if it returns true. Nothing is then in flight.
         """
         self.until = until_ps
-        self.event_type = MPI.BYTE.Create_contiguous(sizeof(Event)).Commit()
         self.least_lookahead = self.comm.allreduce(self.window, MPI.MIN)
         self.safe = self.least_lookahead
         mine, agreed = array("q", [0] * REDUCED), array("q", [0] * REDUCED)
         cdef int64_t pause = 1, reduce_at = 0
         cdef bint wants_pause = False
         while True:
+            self.courier.expect()
             self._run_window()
             if self.rounds == reduce_at:
                 mine[EARLIEST] = self._earliest_event()
                 mine[NEGATED_CLOCK] = -self.clock
+                mine[NEGATED_CHAIN] = -self.chain_events
                 mine[HEALTHY] = self.failure is None
                 mine[GOING_ON] = not wants_pause
                 mine[PROGRESS] = int(progress() * DONE)
@@ -112,7 +88,8 @@ cdef class Synchronizer:
             self.rounds += 1
             if self.rounds != reduce_at + 2:  # a reduction has a round to complete unwatched
                 continue
-            self._await(reduction.Test)
+            self.courier.wait_for([reduction])
+            self.chain_events = max(self.chain_events, <int64_t>-agreed[NEGATED_CHAIN])
             if agreed[EARLIEST] >= self.until or not (agreed[HEALTHY] and agreed[GOING_ON]):
                 break
             self.safe = max(self.safe, <int64_t>agreed[EARLIEST] + self.least_lookahead)
@@ -122,7 +99,8 @@ cdef class Synchronizer:
                 pause = min(2 * pause, <int64_t>LONGEST_PAUSE)
             reduce_at = self.rounds + pause - 1
             wants_pause = bool(report(agreed[EARLIEST], agreed[PROGRESS] / float(DONE)))
-        self.event_type.Free()
+        self._count_events()
+        self.courier.close()
         if self.failure is not None:
             raise self.failure
 
@@ -140,6 +118,11 @@ cdef class Synchronizer:
                 advance(sim, horizon, INT64_MAX)
             except (RunError, MemoryError) as error:
                 self.failure = error
+        self._count_events()
+
+    cdef void _count_events(self) noexcept:
+        self.chain_events += self.engine.sim.events - self.counted
+        self.counted = self.engine.sim.events
 
     cdef int64_t _earliest_event(self) noexcept:
         cdef Sim* sim = &self.engine.sim
@@ -152,63 +135,33 @@ cdef class Synchronizer:
     cdef _exchange(self):
         cdef Sim* sim = &self.engine.sim
         cdef int64_t i, floor = min(next_time(&sim.queue), self.safe)
-        cdef _Neighbour neighbour
-        cdef Outbox* outbox
-        sends = []
-        for i, neighbour in enumerate(self.neighbours):
-            outbox = &sim.outboxes[i]
-            outbox.events[0].time = min(floor + neighbour.lookahead, NEVER)
-            batch = self._message(outbox.events, outbox.count)
-            sends.append(self.comm.Isend(batch, neighbour.rank))
-            self.messages += 1
-            self.null_messages += outbox.count == 1
-            self.sent_bytes += outbox.count * sizeof(Event)
-            outbox.count = 1
+        cdef Neighbour neighbour
+        cdef Header* header
+        for i, neighbour in enumerate(self.courier.neighbours):
+            header = <Header*>sim.outboxes[i].events
+            header.promise = min(floor + neighbour.lookahead, NEVER)
+            header.chain_events = self.chain_events
+        self.courier.exchange(sim.outboxes)
 
         cdef int64_t safe = NEVER
-        for neighbour in self.neighbours:
-            self._take_batch(neighbour)
-            safe = min(safe, neighbour.promise)
+        for neighbour in self.courier.neighbours:
+            header = <Header*>neighbour.inbox
+            safe = min(safe, header.promise)
+            self.chain_events = max(self.chain_events, header.chain_events)
+            if self.failure is None:
+                self._file(neighbour.inbox + 1, header.count - 1, neighbour.rank)
         self.safe = max(self.safe, safe)
-        for request in sends:
-            self._await(request.Test)
+        self.courier.finish_sending()
 
-    cdef _take_batch(self, _Neighbour neighbour):
-        self._await(self.comm.Iprobe, (neighbour.rank, 0, self.status))
-        cdef int64_t i, count = self.status.Get_count(self.event_type)
-        if count > self.inbox_room:
-            self.inbox = <Event*>resize(self.inbox, 2 * count, sizeof(Event))
-            self.inbox_room = 2 * count
-        self._await(self.comm.Irecv(self._message(self.inbox, count), neighbour.rank).Test)
-        if self.failure is not None:
-            return
-        for i in range(1, count):
-            if self.inbox[i].time < self.safe:
-                raise AssertionError(
-                    f"rank {neighbour.rank} sent rank {self.comm.rank} an event for "
-                    f"{self.inbox[i].time} ps, though all before {self.safe} ps was safe"
-                )
-        neighbour.promise = self.inbox[0].time
+    cdef _file(self, const Event* events, int64_t count, int rank):
+        cdef int64_t filed
         try:
-            receive(&self.engine.sim, self.inbox + 1, count - 1)
+            filed = receive(&self.engine.sim, events, count, self.safe)
         except (RunError, MemoryError) as error:
             self.failure = error
-
-    cdef _message(self, Event* events, int64_t count):
-        view = PyMemoryView_FromMemory(<char*>events, count * sizeof(Event), PyBUF_WRITE)
-        return view, count, self.event_type
-
-    cdef _await(self, is_ready, tuple arguments=()):
-        """Poll, then yield, then sleep: ranks often outnumber cores."""
-        if is_ready(*arguments):
             return
-        cdef double began = perf_counter()
-        cdef int64_t tries = 0
-        while not is_ready(*arguments):
-            tries += 1
-            if tries > 1000:
-                PyErr_CheckSignals()
-                usleep(50)
-            elif tries > 20:
-                sched_yield()
-        self.blocked_s += perf_counter() - began
+        if filed < count:
+            raise AssertionError(
+                f"rank {rank} sent rank {self.comm.rank} an event for {events[filed].time} ps, "
+                f"though all before {self.safe} ps was safe"
+            )

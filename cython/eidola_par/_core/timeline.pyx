@@ -21,7 +21,7 @@ from eidola_par._core.state cimport (
     Track,
     Write,
 )
-from eidola_par._core.support cimport NEVER, allocate_table
+from eidola_par._core.support cimport LINE_BYTES, NEVER, allocate_table, prefetch
 
 import numpy as np
 
@@ -190,6 +190,7 @@ cdef track_columns(const Sim* sim, int which, int64_t first, int64_t end, bint l
             _transpose(track.lists[which].room - size, size, 1, layout, done)
             done += 1
         while page != NULL and not last_only:
+            prefetch(page.next, (1 << LARGEST_PAGE_BITS) // LINE_BYTES)
             count = rows_on(page, track, which)
             _transpose(<const char*>(page + 1), size, count, layout, done)
             done += count

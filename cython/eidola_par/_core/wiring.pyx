@@ -106,7 +106,7 @@ cdef _build_ways(Sim* sim, const int64_t[:, :] ways, const int64_t[::1] choices)
     sim.choices = <uint32_t*>allocate(len(choices), sizeof(uint32_t))
     for i in range(len(choices)):
         sim.choices[i] = choices[i]
-    sim.ways = <Way*>allocate(len(ways), sizeof(Way))
+    sim.ways = <Way*>allocate_table(len(ways), sizeof(Way))
     for i in range(len(ways)):
         sim.ways[i].ports = sim.choices + ways[i, 0]
         sim.ways[i].first = sim.choices[ways[i, 0]]
