@@ -1,6 +1,7 @@
 """Parts that hold a run back: on its critical path, and slower or fuller than parts like them.
 
-Only what the run measured counts, and never the scenario's list of faults.
+The scenario says which parts are alike. Only what the run measured says that one is slow, and
+never the scenario's list of faults.
 """
 
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eidola_par.analysis.likeness import cable, link_types, links_like, same_part
 from eidola_par.analysis.path import BANDWIDTH, WORK, CriticalPath
 from eidola_par.analysis.run import Array, Run, counted, largest, sums
 from eidola_par.results.layout import ACTIVITIES
@@ -55,7 +57,7 @@ def _slow_gpus(run: Run, path: CriticalPath) -> Iterator[Finding]:
     for gpu in largest(on_path, _LOOKED_AT):
         alike = (work > 0) & (job == job[gpu]) & (is_detailed == is_detailed[gpu])
         alike[gpu] = False
-        peers = alike & _same_traffic(run, gpu)
+        peers = alike & same_part(run, gpu)
         has_peers = bool(peers.any())
         # Where its peers work as long as it does, they may all have more to do than the rest.
         is_odd = has_peers and work[gpu] >= _SLOW_GPU * np.median(work[peers])
@@ -71,7 +73,14 @@ def _slow_gpus(run: Run, path: CriticalPath) -> Iterator[Finding]:
                 f"work {ratio:.2f} times as long as {usual}, which {_part(run, cost)}."
             )
             yield Finding("uneven_work", f"gpu{gpu}", cost, told)
-        elif is_odd or not has_peers:
+        elif not has_peers:  # a producer, or a pipeline's last stage
+            told = (
+                f"Uneven work holds the run back: gpu{gpu} works {ratio:.2f} times as long as "
+                f"{usual}, which {_part(run, cost)}. No other GPU plays its part, so its speed "
+                "cannot be compared."
+            )
+            yield Finding("uneven_work", f"gpu{gpu}", cost, told)
+        elif is_odd:
             told = (
                 f"A slow GPU, gpu{gpu}, holds the run back: its work takes {ratio:.2f} times as "
                 f"long as that of {usual}, which {_part(run, cost)}."
@@ -87,14 +96,15 @@ def _slow_links(run: Run, path: CriticalPath) -> Iterator[Finding]:
     held = on_path.copy()
     for link in largest(links["busy_ps"], 1):
         held[link] = min(links["busy_ps"][link], path.total(*BANDWIDTH))
+    types = link_types(run)
     for link in largest(held, _LOOKED_AT):
-        # Smaller packets are slower for their headers alone.
-        alike = _links_like(run, link) & (packet_bytes <= 2 * packet_bytes[link])
+        alike = links_like(run, link) & (types == types[link])
+        alike &= packet_bytes <= 2 * packet_bytes[link]  # smaller ones are slower for their headers
         if not (rates[link] and alike.any()):
             continue
         usual = np.median(rates[alike])
         if usual >= _SLOW_LINK * rates[link]:
-            both_ways = max(held[link], on_path[_cable(run, link)].sum())
+            both_ways = max(held[link], on_path[cable(run, link)].sum())
             cost, name = _excess(both_ways, usual / rates[link]), run.link_name(link)
             told = (
                 f"A slow link, {name}, holds the run back: it sends at {RATE.show(rates[link])} "
@@ -123,7 +133,7 @@ def _shared_links(run: Run, path: CriticalPath) -> Iterator[Finding]:
     payload, queued = run["links"]["payload_bytes"], path.by_link("queueing")
     on_path = path.by_link(*BANDWIDTH)
     for link in largest(queued, _LOOKED_AT):
-        alike = _links_like(run, link)
+        alike = links_like(run, link)
         if alike.any() and (ratio := payload[link] / np.median(payload[alike])) >= _CROWDED:
             cost, name = int(min(queued[link], _excess(on_path[link], ratio))), run.link_name(link)
             told = (
@@ -146,29 +156,6 @@ def _work_ps(run: Run) -> Array:
     if "breakdown" in run:
         work[run["breakdown"]["gpu"]] = run["breakdown"]["compute_ps"]
     return work
-
-
-def _same_traffic(run: Run, gpu: int) -> Array:
-    """The GPUs that seem to play its part, such as those of its stage in a pipeline."""
-    columns = (run["gpus"][key] for key in ("writes", "sent_bytes", "received_bytes"))
-    return np.asarray(np.all([column == column[gpu] for column in columns], axis=0))
-
-
-def _links_like(run: Run, link: int) -> Array:
-    """Those others that carried payload between the same kinds of component."""
-    links = run["links"]
-    kinds = np.unique(run.kinds, return_inverse=True)[1]
-    ends = np.sort([kinds[links["src"]], kinds[links["dst"]]], axis=0)
-    alike = (ends == ends[:, [link]]).all(axis=0) & (links["payload_bytes"] > 0)
-    return np.asarray(alike & ~_cable(run, link))
-
-
-def _cable(run: Run, link: int) -> Array:
-    """It, and its other direction."""
-    src, dst = run["links"]["src"], run["links"]["dst"]
-    both = (src == dst[link]) & (dst == src[link])
-    both[link] = True
-    return np.asarray(both)
 
 
 def _excess(time_ps: float, ratio: float) -> int:

@@ -19,6 +19,9 @@ ALL_REDUCE = {
     "workload": {"kind": "collective", "op": "all_reduce", "size": "16 MiB", "compute": "100 us"},
 }
 LLM = ROOT / "examples/llm-step.yaml"
+HEALTHY_EXAMPLES = [
+    path for path in sorted(ROOT.glob("examples/*.yaml")) if "\nfaults:" not in path.read_text()
+]
 
 
 def explained(described, **overrides):
@@ -26,6 +29,10 @@ def explained(described, **overrides):
     results = record(described, **overrides)
     results.scenario.pop("faults", None)
     return eidola_par.explain(results)
+
+
+def slow_parts(told):
+    return [sentence for sentence in told.sentences if sentence.startswith("A slow ")]
 
 
 def test_a_ring_s_path_is_its_steps():
@@ -80,9 +87,47 @@ def test_a_slow_gpu_in_a_collective_has_its_true_ratio():
 
 
 def test_a_slow_gpu_need_not_have_most_work_on_the_path():
-    told = explained(ROOT / "examples/goal-trace.yaml", faults=[{"gpu": 2, "slowdown": 1.3}])
+    told = explained(ROOT / "examples/pipeline.yaml", faults=[{"gpu": 2, "slowdown": 1.3}])
     assert (told.limit["subject"], told.slowest_gpu) == ("gpu2", 0)
     assert "slowest" not in str(told).lower()
+
+
+@pytest.mark.parametrize("path", HEALTHY_EXAMPLES, ids=lambda path: path.stem)
+@pytest.mark.filterwarnings("ignore::eidola_par.EidolaWarning")
+def test_no_healthy_example_is_told_of_a_slow_part(path):
+    assert slow_parts(explained(path)) == []
+
+
+def test_a_gpu_with_a_part_of_its_own_has_uneven_work():
+    small_tiles = {"workload.parameters.tile": "4 KiB"}  # so that the producer limits the run
+    told = explained(ROOT / "examples/producer-consumer.yaml", **small_tiles)
+    assert (told.limit["kind"], told.limit["subject"]) == ("uneven_work", "gpu0")
+    assert "No other GPU plays its part" in told.sentences[0]
+
+
+@pytest.mark.parametrize("stages", [2, 5, 8])  # 5 share the 32 layers unevenly
+def test_a_pipeline_s_fuller_stage_is_not_a_slow_gpu(stages):
+    machine = {"topology": "dgx-b200", "gpus_per_node": stages}
+    told = explained(LLM, machine=machine, **{"workload.parallel": {"pp": stages}})
+    assert slow_parts(told) == []
+    assert (told.limit["kind"], told.limit["subject"]) == ("uneven_work", f"gpu{stages - 1}")
+
+
+@pytest.mark.parametrize("preset", ["dgx1-v100", "frontier"])
+def test_a_link_is_measured_against_those_built_like_it(preset):
+    described = ALL_REDUCE | {"machine": {"topology": preset}, "workload": EXCHANGE}
+    assert slow_parts(explained(described)) == []
+    # In both, gpu0 and gpu2 have one cable, where other pairs have two.
+    told = explained(described, faults=[{"link": ["gpu0", "gpu2"], "slowdown": 3}])
+    assert sorted(told.limit["subject"].split(" -> ")) == ["gpu0", "gpu2"]
+    own, usual = map(float, re.findall(r"at (\S+) GB/s", told.sentences[0]))
+    assert usual / own == pytest.approx(3, rel=0.01)
+
+
+def test_a_slow_link_is_found_on_a_machine_that_cannot_be_built_again():
+    results = record(ring(steps=8), faults=[{"link": ["gpu1", "switch0"], "slowdown": 4}])
+    results.scenario["machine"]["a_later_key"] = 1
+    assert eidola_par.explain(results).limit["kind"] == "slow_link"
 
 
 def test_bandwidth_is_put_down_to_a_link_only_if_that_holds_most_of_it():
