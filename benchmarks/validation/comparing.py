@@ -6,8 +6,8 @@ from statistics import median
 from typing import NamedTuple
 
 from benchmarks.validation.sweeps import Sweep
-from eidola_par.studies.calibration import LARGE_BYTES, Calibration
-from eidola_par.studies.size_sweep import Point
+from eidola_par.studies.calibration.fitting import LARGE_BYTES, Calibration
+from eidola_par.studies.calibration.size_sweep import Point
 from eidola_par.team import Team
 
 TARGETS = {False: 0.15, True: 0.05}  # by whether the size is large

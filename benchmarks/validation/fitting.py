@@ -12,7 +12,7 @@ import yaml
 
 from benchmarks.validation.sweeps import Sweep
 from eidola_par.scenario.units import RATE, TIME
-from eidola_par.studies.calibration import Calibration, Measured, Values
+from eidola_par.studies.calibration.fitting import Calibration, Measured, Values
 from eidola_par.team import Team
 
 FOLDER = Path(__file__).parents[2] / "topologies"

@@ -7,7 +7,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from eidola_par.scenario.load import override_from_value
-from eidola_par.studies.calibration import Measured
+from eidola_par.studies.calibration.fitting import Measured
 
 # Never fitted: other sites, other sizes of job, and other operations.
 HELD_OUT = (

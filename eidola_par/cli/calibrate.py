@@ -14,7 +14,7 @@ from eidola_par.errors import InputError
 from eidola_par.team import Team
 
 if TYPE_CHECKING:
-    from eidola_par.studies.log_fit import LogFit
+    from eidola_par.studies.calibration.log_fit import LogFit
 
 HELP = "Fit a machine to logs of nccl-tests or rccl-tests, and write it as a machine file."
 
@@ -34,10 +34,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def command(options: argparse.Namespace, team: Team) -> None:
     # Imported here, so that --help and a mistyped command need not wait for NumPy.
     from eidola_par.results.destination import Destination
-    from eidola_par.studies.fitted_machine import fitted_machine_text
-    from eidola_par.studies.log_fit import fit_logs
-    from eidola_par.studies.logged_runs import read_runs
-    from eidola_par.studies.size_sweep import collective_scenario
+    from eidola_par.studies.calibration.fitted_machine import fitted_machine_text
+    from eidola_par.studies.calibration.log_fit import fit_logs
+    from eidola_par.studies.calibration.logged_runs import read_runs
+    from eidola_par.studies.calibration.size_sweep import collective_scenario
 
     if not os.path.basename(options.output):  # noqa: PTH119
         raise InputError(f"-o {options.output!r} names no file", fix="For example: -o mine.yaml")
@@ -78,7 +78,7 @@ def command(options: argparse.Namespace, team: Team) -> None:
 
 
 def _as_json(fit: "LogFit", output: str) -> str:
-    from eidola_par.studies.log_fit import median_error
+    from eidola_par.studies.calibration.log_fit import median_error
 
     tests: list[dict[str, Any]] = [
         {
@@ -99,7 +99,7 @@ def _as_json(fit: "LogFit", output: str) -> str:
 
 def _as_text(fit: "LogFit", output: str) -> str:
     from eidola_par.scenario.units import SIZE
-    from eidola_par.studies.log_fit import median_error
+    from eidola_par.studies.calibration.log_fit import median_error
 
     width = max(map(len, fit.values), default=0)
     lines = ["Fitted", *(f"  {key:{width}}  {value}" for key, value in fit.values.items())]

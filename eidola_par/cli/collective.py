@@ -14,7 +14,7 @@ from eidola_par.team import Team
 
 if TYPE_CHECKING:
     from eidola_par.scenario.load import Scenario
-    from eidola_par.studies.logged_runs import LoggedRun
+    from eidola_par.studies.calibration.logged_runs import LoggedRun
 
 HELP = "Simulate one collective at many sizes, and print the table that nccl-tests would."
 
@@ -49,9 +49,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def command(options: argparse.Namespace, team: Team) -> None:
     # Imported here, so that --help and a mistyped command need not wait for NumPy.
     from eidola_par.results.destination import Destination
-    from eidola_par.studies.size_sweep import SizeSweep
-    from eidola_par.studies.sweep_plot import plot, require_matplotlib
-    from eidola_par.studies.sweep_table import SweepTable
+    from eidola_par.studies.calibration.size_plot import plot, require_matplotlib
+    from eidola_par.studies.calibration.size_sweep import SizeSweep
+    from eidola_par.studies.calibration.size_table import SweepTable
 
     op = machine_flags.operation(options.op, "OP")
     image_format = options.plot.suffix[1:].lower() if options.plot else ""
@@ -91,14 +91,14 @@ def command(options: argparse.Namespace, team: Team) -> None:
 def _measured_run(options: argparse.Namespace, op: str) -> "LoggedRun | None":
     if options.measured is None:
         return None
-    from eidola_par.studies.logged_runs import only_run
+    from eidola_par.studies.calibration.logged_runs import only_run
 
     wanted = machine_flags.wanted_of_logs(options, op)
     return only_run(options.measured, wanted, print_warning)
 
 
 def _scenario(options: argparse.Namespace, op: str, run: "LoggedRun | None") -> "Scenario":
-    from eidola_par.studies.size_sweep import collective_scenario
+    from eidola_par.studies.calibration.size_sweep import collective_scenario
 
     if options.nodes and options.gpus:
         raise InputError("--nodes and --gpus both give the size", fix="Leave out one.")

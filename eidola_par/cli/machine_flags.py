@@ -11,7 +11,7 @@ from eidola_par.limits import MAX_GPUS
 if TYPE_CHECKING:
     from eidola_par.scenario.document import Node
     from eidola_par.scenario.load import Override
-    from eidola_par.studies.logged_runs import Wanted
+    from eidola_par.studies.calibration.logged_runs import Wanted
 
 _SIZE_KEYS = (
     *("machine.nodes", "machine.gpus", "machine.gpus_per_node"),
@@ -78,7 +78,7 @@ def _flat(key: str, node: "Node") -> list["Override"]:
 def wanted_of_logs(options: argparse.Namespace, op: str | None) -> "Wanted":
     from eidola_par.scenario.load import load_machine
     from eidola_par.scenario.machine import GENERATORS
-    from eidola_par.studies.logged_runs import Wanted
+    from eidola_par.studies.calibration.logged_runs import Wanted
 
     overrides = set_overrides(options)
     for key, node in overrides:

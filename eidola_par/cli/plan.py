@@ -39,8 +39,8 @@ def command(options: argparse.Namespace, team: Team) -> None:
     # Imported here, so that --help and a mistyped command need not wait for NumPy.
     from eidola_par.runtime.run import load_together
     from eidola_par.scenario.load import override_from_text
-    from eidola_par.studies import plan_table
-    from eidola_par.studies.plan import Plan
+    from eidola_par.studies.plan import table as plan_table
+    from eidola_par.studies.plan.ranking import Plan
 
     if (options.simulate or 0) < 0:
         raise InputError(f"{options.simulate} is below the least, 0", file="--simulate")

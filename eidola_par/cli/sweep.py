@@ -18,8 +18,8 @@ from eidola_par.team import Team
 
 if TYPE_CHECKING:
     from eidola_par.results.sweep_points import SweepPoint
-    from eidola_par.studies.grid_sweep import GridSweep
-    from eidola_par.studies.sweep_outputs import SweepOutputs
+    from eidola_par.studies.sweeps.grid_sweep import GridSweep
+    from eidola_par.studies.sweeps.outputs import SweepOutputs
 
 HELP = "Simulate a scenario over a grid of values, into one HDF5 file and a CSV."
 
@@ -84,10 +84,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def command(options: argparse.Namespace, team: Team) -> None:
     # Imported here, so that --help and a mistyped command need not wait for NumPy.
     from eidola_par.scenario.load import override_from_text
-    from eidola_par.studies.grid import read_grid
-    from eidola_par.studies.grid_sweep import GridSweep, count_groups
-    from eidola_par.studies.scaling_plot import check_metrics
-    from eidola_par.studies.sweep_outputs import SweepOutputs
+    from eidola_par.studies.sweeps.grid import read_grid
+    from eidola_par.studies.sweeps.grid_sweep import GridSweep, count_groups
+    from eidola_par.studies.sweeps.outputs import SweepOutputs
+    from eidola_par.studies.sweeps.plot import check_metrics
 
     if options.array_size and not options.slurm:
         raise InputError("--array-size needs --slurm")
@@ -136,7 +136,7 @@ def _share(text: str) -> slice:
 
 
 def _write_jobs(options: argparse.Namespace, sweep: "GridSweep", outputs: "SweepOutputs") -> None:
-    from eidola_par.studies.slurm_array import MAX_TASKS, write_scripts
+    from eidola_par.studies.sweeps.slurm_array import MAX_TASKS, write_scripts
 
     flags = [
         *options.axes,
@@ -191,7 +191,7 @@ def _show(points: Sequence["SweepPoint"], ran: int, wrote: Sequence[Path], as_js
 
 def _table(points: Sequence["SweepPoint"]) -> str:
     from eidola_par.scenario.units import TIME
-    from eidola_par.studies.scaling_plot import usual_metrics
+    from eidola_par.studies.sweeps.plot import usual_metrics
 
     def cell(point: "SweepPoint", key: str) -> str:
         value = point.summary.get(key)

@@ -6,7 +6,7 @@ import pytest
 from eidola_par.machine.building import build_topology
 from eidola_par.machine.islands import Islands
 from eidola_par.scenario.load import override_from_value
-from eidola_par.studies.size_sweep import collective_scenario
+from eidola_par.studies.calibration.size_sweep import collective_scenario
 from eidola_par.workloads.collectives.communicator import Communicator
 from eidola_par.workloads.collectives.families import FAMILIES
 from eidola_par.workloads.collectives.trees import double_tree

@@ -5,7 +5,7 @@ from harness import eidola
 from sample_logs import TIMES_US, call, call_json, whole_log, write
 
 import eidola_par
-from eidola_par.studies.logged_runs import Wanted, read_runs
+from eidola_par.studies.calibration.logged_runs import Wanted, read_runs
 
 ON_H100 = "--topology", "dgx-h100"
 

@@ -6,7 +6,7 @@ from harness import shared
 from sample_logs import PROGRAMS, TIMES_US, table, whole_log, write
 
 from eidola_par.errors import InputError
-from eidola_par.studies.logged_runs import Wanted, read_runs
+from eidola_par.studies.calibration.logged_runs import Wanted, read_runs
 from eidola_par.traces import nccl_lines
 
 PRINTED_US = {size: round(time_us, 2) for size, time_us in TIMES_US.items()}

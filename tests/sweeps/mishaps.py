@@ -17,7 +17,7 @@ from eidola_par.cli.main import main
 from eidola_par.results import destination
 from eidola_par.runtime.launch import launcher_rank
 from eidola_par.runtime.simulation import Simulation
-from eidola_par.studies.point_store import PointStore
+from eidola_par.studies.sweeps.point_store import PointStore
 
 _AUDITED = ("os.rename", "os.remove", "os.rmdir")
 

@@ -60,7 +60,7 @@ def test_they_pass_shellcheck(scripts):
 
 
 def test_a_large_grid_fits_slurms_limit_on_arrays_and_nothing_runs(command, monkeypatch):
-    monkeypatch.setattr("eidola_par.studies.slurm_array.MAX_TASKS", 3)
+    monkeypatch.setattr("eidola_par.studies.sweeps.slurm_array.MAX_TASKS", 3)
     flags = ["--vary", "seed=1,2,3,4", "--ranks-per-point", "8", "--slurm", "a/b"]
     assert command(*SWEEP, *flags).returncode == 0
     assert names() == ["a", "ring.yaml"]

@@ -4,7 +4,7 @@ import pytest
 
 from eidola_par import InputError
 from eidola_par.scenario.load import override_from_text
-from eidola_par.studies.grid import read_grid
+from eidola_par.studies.sweeps.grid import read_grid
 
 
 def values(*arguments):

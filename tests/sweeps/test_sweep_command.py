@@ -24,8 +24,8 @@ from sweeping import (
 
 import eidola_par
 from eidola_par.cli.progress import SweepBar
-from eidola_par.studies import grid_sweep
-from eidola_par.studies.scaling_plot import scaling_figure
+from eidola_par.studies.sweeps import grid_sweep
+from eidola_par.studies.sweeps.plot import scaling_figure
 
 # ruff: noqa: F811 (fixtures)
 

@@ -12,7 +12,7 @@ from eidola_par.runtime.stage import Stage
 from eidola_par.scenario.llm import DecodeSpec, Split, TrainingSpec
 from eidola_par.scenario.load import Scenario
 from eidola_par.scenario.units import SIZE
-from eidola_par.studies.plan_splits import splits
+from eidola_par.studies.plan.splits import splits
 from eidola_par.team import Team
 from eidola_par.workloads.llm.checks import check_split
 from eidola_par.workloads.llm.estimate import Estimator

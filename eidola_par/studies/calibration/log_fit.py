@@ -10,9 +10,15 @@ import numpy as np
 from eidola_par.errors import InputError
 from eidola_par.scenario.load import Override, Scenario
 from eidola_par.scenario.units import SHARE, TIME, WHOLE
-from eidola_par.studies.calibration import LARGE_BYTES, Calibration, Floats, Measured, Values
-from eidola_par.studies.logged_runs import LoggedRun
-from eidola_par.studies.size_sweep import collective_scenario
+from eidola_par.studies.calibration.fitting import (
+    LARGE_BYTES,
+    Calibration,
+    Floats,
+    Measured,
+    Values,
+)
+from eidola_par.studies.calibration.logged_runs import LoggedRun
+from eidola_par.studies.calibration.size_sweep import collective_scenario
 from eidola_par.team import Team
 
 LEAST_SIZES = 3

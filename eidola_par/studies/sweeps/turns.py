@@ -10,7 +10,7 @@ import socket
 from pathlib import Path
 
 from eidola_par.errors import InputError
-from eidola_par.studies.point_store import PointStore
+from eidola_par.studies.sweeps.point_store import PointStore
 from eidola_par.team import Team
 
 

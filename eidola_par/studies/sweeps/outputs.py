@@ -9,8 +9,8 @@ from eidola_par.results.destination import Destination
 from eidola_par.results.layout import SWEEP_FORMAT
 from eidola_par.results.sweep_points import DONE, SweepPoint, tidy_rows
 from eidola_par.results.sweep_writer import csv_content
-from eidola_par.studies.scaling_plot import plot
-from eidola_par.studies.sweep_plot import require_matplotlib
+from eidola_par.studies.calibration.size_plot import require_matplotlib
+from eidola_par.studies.sweeps.plot import plot
 
 _IMAGE_FORMATS = ("svg", "png", "pdf")
 

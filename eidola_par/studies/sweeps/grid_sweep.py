@@ -13,10 +13,10 @@ from eidola_par.errors import EidolaError, InputError
 from eidola_par.results.sweep_points import DONE, FAILED, MISSING, SweepPoint, label_of
 from eidola_par.runtime.run import execute
 from eidola_par.scenario.load import load_scenario
-from eidola_par.studies.fingerprint import fingerprint
-from eidola_par.studies.grid import Grid, GridPoint
-from eidola_par.studies.point_store import PointStore
-from eidola_par.studies.turns import Turns
+from eidola_par.studies.sweeps.fingerprint import fingerprint
+from eidola_par.studies.sweeps.grid import Grid, GridPoint
+from eidola_par.studies.sweeps.point_store import PointStore
+from eidola_par.studies.sweeps.turns import Turns
 from eidola_par.team import Team
 
 if TYPE_CHECKING:

@@ -6,11 +6,11 @@ from statistics import fmean, median
 from typing import TYPE_CHECKING, Any
 
 from eidola_par.scenario.machine import MachineSpec
-from eidola_par.studies.size_sweep import Point
+from eidola_par.studies.calibration.size_sweep import Point
 from eidola_par.traces.nccl_tests import bus_factor, element_count
 
 if TYPE_CHECKING:
-    from eidola_par.studies.logged_runs import LoggedRun
+    from eidola_par.studies.calibration.logged_runs import LoggedRun
 
 _REDUCING = ("all_reduce", "reduce_scatter", "reduce")
 _PROGRAMS = {"all_to_all": "alltoall", "send_recv": "sendrecv"}  # the others are named as ours

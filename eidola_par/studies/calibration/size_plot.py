@@ -5,7 +5,7 @@ from io import BytesIO
 
 from eidola_par.errors import InputError
 from eidola_par.scenario.units import SIZE
-from eidola_par.studies.sweep_table import SweepTable
+from eidola_par.studies.calibration.size_table import SweepTable
 
 _MARKERS = "osD^vP<>"
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from eidola_par.scenario.load import Override, Scenario, override_from_value
 from eidola_par.scenario.units import RATE, SHARE, TIME, Dimension
-from eidola_par.studies.size_sweep import Point, SizeSweep, collective_scenario
+from eidola_par.studies.calibration.size_sweep import Point, SizeSweep, collective_scenario
 from eidola_par.team import Team
 
 Floats = np.ndarray

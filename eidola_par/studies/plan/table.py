@@ -3,7 +3,7 @@
 from typing import Any
 
 from eidola_par.scenario.units import PS_PER_S, SIZE, TIME
-from eidola_par.studies.plan import Candidate, Plan
+from eidola_par.studies.plan.ranking import Candidate, Plan
 from eidola_par.workloads.llm.lowering import model_flops, step_tokens
 
 _ESTIMATES_SHOWN = 10

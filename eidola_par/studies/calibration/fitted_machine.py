@@ -8,7 +8,7 @@ from eidola_par.machine.importers.yaml_text import block_lines, comment
 from eidola_par.scenario.document import Node, Place, merged, read_document, wrap
 from eidola_par.scenario.load import Override, override_from_value
 from eidola_par.scenario.machine import FILE_VERSION, file_keys
-from eidola_par.studies.log_fit import LogFit, median_error
+from eidola_par.studies.calibration.log_fit import LogFit, median_error
 from eidola_par.version import VERSION
 
 

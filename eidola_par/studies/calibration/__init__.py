@@ -1,0 +1,1 @@
+"""``eidola collective`` and ``eidola calibrate``: size sweeps, and machines fitted to logs."""

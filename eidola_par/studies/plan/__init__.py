@@ -1,0 +1,1 @@
+"""``eidola plan``: the ways to split a training step, ranked."""
