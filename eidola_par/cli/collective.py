@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 HELP = "Simulate one collective at many sizes, and print the table that nccl-tests would."
 
-_IMAGE_FORMATS = ("svg", "png", "pdf")
 _LEAST_BYTES, _MOST_BYTES = 8, 2**30  # unless told
 
 
@@ -49,14 +48,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def command(options: argparse.Namespace, team: Team) -> None:
     # Imported here, so that --help and a mistyped command need not wait for NumPy.
     from eidola_par.results.destination import Destination
-    from eidola_par.studies.calibration.size_plot import plot, require_matplotlib
+    from eidola_par.studies.calibration.size_plot import size_figure
     from eidola_par.studies.calibration.size_sweep import SizeSweep
     from eidola_par.studies.calibration.size_table import SweepTable
+    from eidola_par.studies.images import format_of, render, require_matplotlib
 
     op = machine_flags.operation(options.op, "OP")
-    image_format = options.plot.suffix[1:].lower() if options.plot else ""
-    if options.plot and image_format not in _IMAGE_FORMATS:
-        raise InputError("a plot's name ends in .svg, .png or .pdf", file=options.plot)
+    image_format = format_of(options.plot) if options.plot else ""
     run = team.from_root(lambda: _measured_run(options, op))
     scenario = team.together(lambda: _scenario(options, op, run))
     gpus = _group_gpus(scenario)
@@ -81,7 +79,7 @@ def command(options: argparse.Namespace, team: Team) -> None:
         if run and table.median_error() is None:
             print_warning(f"{run.path} has none of these sizes; leave out -b, -e and -f")
         if options.plot:
-            destination.write(plot(table, image_format))
+            destination.write(render(lambda: size_figure(table), image_format))
         wrote = f"\n# Wrote {options.plot}" if options.plot else ""
         print_out(json.dumps(table.as_data()) if options.json else table.as_text() + wrote)
 

@@ -86,8 +86,8 @@ def command(options: argparse.Namespace, team: Team) -> None:
     from eidola_par.scenario.load import override_from_text
     from eidola_par.studies.sweeps.grid import read_grid
     from eidola_par.studies.sweeps.grid_sweep import GridSweep, count_groups
+    from eidola_par.studies.sweeps.metrics import check_metrics
     from eidola_par.studies.sweeps.outputs import SweepOutputs
-    from eidola_par.studies.sweeps.plot import check_metrics
 
     if options.array_size and not options.slurm:
         raise InputError("--array-size needs --slurm")
@@ -191,7 +191,7 @@ def _show(points: Sequence["SweepPoint"], ran: int, wrote: Sequence[Path], as_js
 
 def _table(points: Sequence["SweepPoint"]) -> str:
     from eidola_par.scenario.units import TIME
-    from eidola_par.studies.sweeps.plot import usual_metrics
+    from eidola_par.studies.sweeps.metrics import usual_metrics
 
     def cell(point: "SweepPoint", key: str) -> str:
         value = point.summary.get(key)

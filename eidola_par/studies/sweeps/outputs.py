@@ -9,22 +9,18 @@ from eidola_par.results.destination import Destination
 from eidola_par.results.layout import SWEEP_FORMAT
 from eidola_par.results.sweep_points import DONE, SweepPoint, tidy_rows
 from eidola_par.results.sweep_writer import csv_content
-from eidola_par.studies.calibration.size_plot import require_matplotlib
-from eidola_par.studies.sweeps.plot import plot
-
-_IMAGE_FORMATS = ("svg", "png", "pdf")
+from eidola_par.studies.images import format_of, render, require_matplotlib
+from eidola_par.studies.sweeps.plot import scaling_figure
 
 
 class SweepOutputs:
     def __init__(self, scenario: Path, hdf5: str | None, csv: str | None, plot: str | None) -> None:
-        self._title = scenario.name
+        self._title = scenario.name.encode(errors="replace").decode()
         self.hdf5 = _file("-o", hdf5) or Path(f"{scenario.stem}-sweep.h5")
         self._csv = _file("--csv", csv) or self.hdf5.with_suffix(".csv")
         self._is_csv_named = csv is not None
         self._plot = _file("--plot", plot)
-        self._image_format = self._plot.suffix[1:].lower() if self._plot else ""
-        if self._plot and self._image_format not in _IMAGE_FORMATS:
-            raise InputError("a plot's name ends in .svg, .png or .pdf", file=self._plot)
+        self._image_format = format_of(self._plot) if self._plot else ""
 
     def check(self, inputs: Collection[Path]) -> None:
         """Find out before the first point whether the files could be written."""
@@ -48,7 +44,9 @@ class SweepOutputs:
         if not (self._plot and any(point.status == DONE for point in points)):
             return [self.hdf5, self._csv]
         try:
-            image = plot(self._title, axes, points, metrics, self._image_format)
+            image = render(
+                lambda: scaling_figure(self._title, axes, points, metrics), self._image_format
+            )
             Destination(self._plot).write(image)
         except InputError as error:
             saved = f"{self.hdf5} and {self._csv} are saved, so no finished point will run again."

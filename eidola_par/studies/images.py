@@ -1,0 +1,44 @@
+"""What the pictures of ``--plot`` share. Only `render` imports matplotlib."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from io import BytesIO
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from eidola_par.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_FORMATS = ("svg", "png", "pdf")
+_MARKERS = "osD^vP<>"
+
+
+def format_of(path: Path) -> str:
+    image_format = path.suffix[1:].lower()
+    if image_format not in _FORMATS:
+        raise InputError("a plot's name ends in .svg, .png or .pdf", file=path)
+    return image_format
+
+
+def require_matplotlib() -> None:
+    if find_spec("matplotlib") is None:
+        fix = 'Install it with: pip install "eidola-par[plots]"'
+        raise InputError("--plot needs matplotlib", fix=fix)
+
+
+def marker(line: int) -> str:
+    return _MARKERS[line % len(_MARKERS)]
+
+
+def render(draw: Callable[[], "Figure"], image_format: str) -> bytes:
+    """It takes a function, since the settings must hold while the figure is drawn too."""
+    from matplotlib import rc_context
+
+    image = BytesIO()
+    # Names are the user's, so $ in them is no formula. The salt makes an SVG the same each time.
+    with rc_context({"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "eidola"}):
+        metadata = {"Date": None} if image_format == "svg" else {}
+        draw().savefig(image, format=image_format, dpi=110, metadata=metadata)
+    return image.getvalue()

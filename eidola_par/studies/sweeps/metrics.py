@@ -1,0 +1,42 @@
+"""The numbers of a sweep's points that its table and its plot can show."""
+
+from collections.abc import Sequence
+
+from eidola_par.errors import InputError, quoted, suggestion
+from eidola_par.results.layout import SUMMARY_KEYS, TABLES
+from eidola_par.results.sweep_points import DONE, SweepPoint
+
+_USUAL_METRICS = ("time_ps", "tokens_per_s", "mfu")
+_METRICS = (
+    *(key for key in SUMMARY_KEYS if key != "digest"),
+    *("tokens_per_s", "mfu", "memory_bytes"),
+    *(key for key in TABLES["breakdown"] if key != "gpu"),
+)
+
+
+def check_metrics(metrics: Sequence[str]) -> None:
+    """Refuse those that no run could have. Only the points can tell of the others."""
+    for metric in metrics:
+        if metric not in _METRICS:
+            cause = f"runs have no number called {quoted(metric)}"
+            raise InputError(cause, file="--metric", fix=suggestion(metric, _METRICS))
+
+
+def usual_metrics(points: Sequence[SweepPoint]) -> list[str]:
+    return [key for key in _USUAL_METRICS if any(key in point.summary for point in points)]
+
+
+def check_measured(metrics: Sequence[str], points: Sequence[SweepPoint]) -> None:
+    done = [point for point in points if point.status == DONE]
+    known = {
+        key: None for point in done for key in point.summary if value_of(point, key) is not None
+    }
+    for metric in metrics:
+        if metric not in known:
+            cause = f"no point has a number called {quoted(metric)}"
+            raise InputError(cause, file="--metric", fix=suggestion(metric, known))
+
+
+def value_of(point: SweepPoint, metric: str) -> float | None:
+    value = point.summary.get(metric)
+    return value if isinstance(value, int | float) else None
