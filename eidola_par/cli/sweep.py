@@ -5,26 +5,20 @@ import json
 import re
 import shlex
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from eidola_par.cli.overriding import add_set_flag
 from eidola_par.cli.printing import print_out, print_warning
 from eidola_par.cli.progress import SweepBar
-from eidola_par.cli.tables import aligned
-from eidola_par.errors import DeadlockError, InputError, quoted
+from eidola_par.errors import InputError, quoted
 from eidola_par.team import Team
 
 if TYPE_CHECKING:
-    from eidola_par.results.sweep_points import SweepPoint
     from eidola_par.studies.sweeps.grid_sweep import GridSweep
     from eidola_par.studies.sweeps.outputs import SweepOutputs
 
 HELP = "Simulate a scenario over a grid of values, into one HDF5 file and a CSV."
-
-_SHOWN_POINTS = 50
-_SHOWN_WARNINGS = 8
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -83,6 +77,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def command(options: argparse.Namespace, team: Team) -> None:
     # Imported here, so that --help and a mistyped command need not wait for NumPy.
+    from eidola_par.cli.sweep_summary import print_points, print_warnings, refuse_unfinished
     from eidola_par.scenario.load import override_from_text
     from eidola_par.studies.sweeps.grid import read_grid
     from eidola_par.studies.sweeps.grid_sweep import GridSweep, count_groups
@@ -115,9 +110,9 @@ def command(options: argparse.Namespace, team: Team) -> None:
         else:
             points = sweep.merge()
             wrote = outputs.write(grid.axes, points, options.metric)
-            _show_warnings(sweep, points)
-        _show(points, len(waiting), wrote, options.json)
-        _refuse_unfinished(points)
+            print_warnings(sweep.store, points)
+        print_points(points, len(waiting), wrote, options.json)
+        refuse_unfinished(points)
 
     team.on_root(finish)
 
@@ -159,62 +154,3 @@ def _write_jobs(options: argparse.Namespace, sweep: "GridSweep", outputs: "Sweep
     )
     data = {"points": points, "tasks": tasks} | {name: str(path) for name, path in scripts.items()}
     print_out(json.dumps(data) if options.json else told)
-
-
-def _show_warnings(sweep: "GridSweep", points: Sequence["SweepPoint"]) -> None:
-    warnings = list(sweep.store.warnings(points).items())
-    for warning, givers in warnings[:_SHOWN_WARNINGS]:
-        more = f" and {len(givers) - 1:,} more" * (len(givers) > 1)
-        print_warning(f"point {givers[0].number}{more}: {warning}")
-    if len(warnings) > _SHOWN_WARNINGS:
-        print_warning(
-            f"{sweep.store.output} holds {len(warnings) - _SHOWN_WARNINGS:,} more warnings"
-        )
-
-
-def _show(points: Sequence["SweepPoint"], ran: int, wrote: Sequence[Path], as_json: bool) -> None:
-    from eidola_par.results.sweep_points import DONE, FAILED, MISSING, tidy_rows
-
-    counts = {name: sum(p.status == name for p in points) for name in (DONE, FAILED, MISSING)}
-    if as_json:
-        totals = {"points": len(points), **counts, "ran": ran, "files": list(map(str, wrote))}
-        print_out(json.dumps(totals | {"rows": tidy_rows(points)}))
-        return
-    lines = [_table(points[:_SHOWN_POINTS])] if points else []
-    if len(points) > _SHOWN_POINTS:
-        lines.append(f"and {len(points) - _SHOWN_POINTS:,} more")
-    states = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
-    lines.append(f"Points: {states or 'none'}; {ran:,} run now")
-    lines += [f"Wrote {', '.join(map(str, wrote))}"] if wrote else []
-    print_out("\n".join(lines))
-
-
-def _table(points: Sequence["SweepPoint"]) -> str:
-    from eidola_par.scenario.units import TIME
-    from eidola_par.studies.sweeps.metrics import usual_metrics
-
-    def cell(point: "SweepPoint", key: str) -> str:
-        value = point.summary.get(key)
-        if value is None:
-            return ""
-        return TIME.show(value) if key == "time_ps" else f"{float(f'{value:.4g}'):,.10g}"
-
-    keys = usual_metrics(points)
-    rows = [["point", *points[0].values, *(key.removesuffix("_ps") for key in keys), "status"]]
-    for point in points:
-        cells = (cell(point, key) for key in keys)
-        rows.append([str(point.number), *point.values.values(), *cells, point.status])
-    return aligned(rows)
-
-
-def _refuse_unfinished(points: Sequence["SweepPoint"]) -> None:
-    """Exit as the first of them would alone."""
-    from eidola_par.results.sweep_points import DONE, label_of
-
-    if unfinished := [point for point in points if point.status != DONE]:
-        first = unfinished[0]
-        kind = DeadlockError if first.exit_status == DeadlockError.exit_status else InputError
-        raise kind(
-            f"no results for {len(unfinished):,} of {len(points):,} points. "
-            f"The first is point {first.number}, with {label_of(first)}:\n  {first.error}"
-        )
