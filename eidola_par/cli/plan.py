@@ -4,14 +4,22 @@ import argparse
 import json
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from eidola_par.cli.overriding import add_set_flag
 from eidola_par.cli.printing import print_out, print_warning
 from eidola_par.cli.progress import StepProgress
+from eidola_par.cli.tables import aligned
 from eidola_par.errors import InputError
+from eidola_par.scenario.units import SIZE, TIME
 from eidola_par.team import Team
 
+if TYPE_CHECKING:
+    from eidola_par.studies.plan.ranking import Candidate, Plan
+
 HELP = "Rank the ways to split an llm workload over its machine."
+
+_ESTIMATES_SHOWN = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +47,6 @@ def command(options: argparse.Namespace, team: Team) -> None:
     # Imported here, so that --help and a mistyped command need not wait for NumPy.
     from eidola_par.runtime.run import load_together
     from eidola_par.scenario.load import override_from_text
-    from eidola_par.studies.plan import table as plan_table
     from eidola_par.studies.plan.ranking import Plan
 
     if (options.simulate or 0) < 0:
@@ -53,8 +60,45 @@ def command(options: argparse.Namespace, team: Team) -> None:
     def show() -> None:
         for warning in plan.warnings:
             print_warning(warning)
-        print_out(
-            json.dumps(plan_table.as_data(plan)) if options.json else plan_table.as_text(plan)
-        )
+        print_out(_as_json(plan) if options.json else _as_text(plan))
 
     team.on_root(show)
+
+
+def _as_json(plan: "Plan") -> str:
+    totals = {"gpus": plan.scenario.machine.gpus, "considered": plan.considered}
+    return json.dumps(totals | {"rows": [plan.row(each) for each in plan.candidates]})
+
+
+def _as_text(plan: "Plan") -> str:
+    machine, candidates = plan.scenario.machine, plan.candidates
+    simulated = sum(each.time_ps is not None for each in candidates)
+    shown = candidates[: simulated + _ESTIMATES_SHOWN]
+    header = [*candidates[0].split._fields, "memory", "estimate", "simulated", "tokens/s", "MFU"]
+    cells = [header, *(_cells(plan, each) for each in shown)]
+    lines = [line.rstrip() for line in aligned(cells).splitlines()]
+    for number, each in enumerate(shown, 1):
+        lines[number] += "  (the scenario's)" * (each.split == plan.spec.split)
+    if len(shown) < len(candidates):
+        lines.append(f"and {len(candidates) - len(shown):,} more, which --json lists")
+    best = candidates[0].split._asdict()
+    settings = [f"--set workload.batch.micro={best.pop('micro')}"]
+    settings += [f"--set workload.parallel.{key}={value}" for key, value in best.items()]
+    return "\n".join(
+        [
+            f"{len(candidates):,} of {plan.considered:,} splits over {machine.gpus:,} GPUs "
+            f"({machine.name}) fit in {SIZE.show(machine.gpu.memory_bytes)}. "
+            f"Simulated: {simulated}.",
+            *lines,
+            f"To run the first: {' '.join(settings)}",
+        ]
+    )
+
+
+def _cells(plan: "Plan", candidate: "Candidate") -> list[str]:
+    known = [*map(str, candidate.split), SIZE.show(candidate.memory_bytes)]
+    known.append(TIME.show(candidate.estimate_ps))
+    if candidate.time_ps is None:
+        return [*known, "", "", ""]
+    row = plan.row(candidate)
+    return [*known, TIME.show(row["time_ps"]), f"{row['tokens_per_s']:,.0f}", f"{row['mfu']:.1%}"]

@@ -4,18 +4,19 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from eidola_par.errors import InputError
 from eidola_par.runtime.simulation import Simulation
 from eidola_par.runtime.stage import Stage
 from eidola_par.scenario.llm import DecodeSpec, Split, TrainingSpec
 from eidola_par.scenario.load import Scenario
-from eidola_par.scenario.units import SIZE
+from eidola_par.scenario.units import PS_PER_S, SIZE
 from eidola_par.studies.plan.splits import splits
 from eidola_par.team import Team
 from eidola_par.workloads.llm.checks import check_split
 from eidola_par.workloads.llm.estimate import Estimator
+from eidola_par.workloads.llm.lowering import model_flops, step_tokens
 from eidola_par.workloads.llm.memory import training_footprint
 from eidola_par.workloads.llm.passes import Passes
 from eidola_par.workloads.llm.training import count_tasks
@@ -87,6 +88,20 @@ class Plan:
             del simulation  # before the next is built
         timed = (each._replace(time_ps=times_ps.get(each.split)) for each in self.candidates)
         self.candidates = sorted(timed, key=_rank)
+
+    def row(self, candidate: Candidate) -> dict[str, Any]:
+        """Its figures as plain values, from its estimate unless it was simulated."""
+        machine, time_ps = self.scenario.machine, candidate.time_ps or candidate.estimate_ps
+        peak_flops = machine.gpus * machine.gpu.flops_per_s * time_ps / PS_PER_S
+        return {
+            **candidate.split._asdict(),
+            "time_ps": time_ps,
+            "simulated": candidate.time_ps is not None,
+            "estimate_ps": candidate.estimate_ps,
+            "memory_bytes": candidate.memory_bytes,
+            "tokens_per_s": step_tokens(self.spec) * PS_PER_S / time_ps,
+            "mfu": model_flops(self.spec) / peak_flops,
+        }
 
     def _promising(self, count: int) -> list[Split]:
         """The best of each layout that is near the best of all, and then the others in order."""
