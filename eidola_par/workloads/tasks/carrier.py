@@ -11,6 +11,7 @@ from eidola_par.workloads.collectives.tuner import Choice
 from eidola_par.workloads.expression import GPU, Value
 from eidola_par.workloads.program import Launch, Program
 from eidola_par.workloads.tasks.calls import Series
+from eidola_par.workloads.tasks.grain import Grain
 
 CALLED, DONE, OWN_FLAGS = range(3)  # a series' flags, from its first
 
@@ -32,7 +33,12 @@ class Carrier(Protocol):
         """About how many writes each member makes in one call: the measure of its cost."""
 
     def launches(
-        self, series: Series, groups: Sequence[Sequence[int]], first_flag: int, relays: int | None
+        self,
+        series: Series,
+        groups: Sequence[Sequence[int]],
+        first_flag: int,
+        grain: Grain,
+        relays: int | None,
     ) -> list[Launch]:
         """For this rank's members. Each instance answers `series.times` calls.
 

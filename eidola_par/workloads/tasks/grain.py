@@ -39,6 +39,10 @@ def choose_grain(setting: Setting, messages: int) -> Grain:
     pieces = min(_MOST_PIECES, max(1, _BUDGET // max(1, messages)))
     return Grain(
         burst_bytes=choose_burst(setting, volume_bytes=0, contended=False),
-        packet_bytes=max(link.packet_bytes for link in setting.topology.links),
+        packet_bytes=packet_bytes_of(setting),
         pieces=pieces if setting.scenario.burst_bytes is None else 0,
     )
+
+
+def packet_bytes_of(setting: Setting) -> int:
+    return max(link.packet_bytes for link in setting.topology.links)

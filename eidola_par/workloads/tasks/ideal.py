@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from eidola_par.workloads.collectives.tuner import Choice
-from eidola_par.workloads.collectives.work import ceil_div
+from eidola_par.workloads.collectives.work import ceil_div, round_up
 from eidola_par.workloads.expression import INDEX, Table, Value, minimum
 from eidola_par.workloads.program import Launch, Program
 from eidola_par.workloads.tasks.calls import Series
 from eidola_par.workloads.tasks.carrier import OWN_FLAGS, Price, answering, ring_steps
-from eidola_par.workloads.tasks.grain import Grain
+from eidola_par.workloads.tasks.grain import Grain, packet_bytes_of
 from eidola_par.workloads.workload import Setting
 
 _CHAINS = ("broadcast", "reduce")
@@ -22,7 +22,6 @@ _MOST_CHUNKS = 4096
 @dataclass(frozen=True, slots=True)
 class IdealCarrier:
     setting: Setting
-    grain: Grain
 
     def flags(self, series: Series, members: int) -> int:
         return 2
@@ -36,12 +35,17 @@ class IdealCarrier:
         return ring_steps(series.op, members)
 
     def launches(
-        self, series: Series, groups: Sequence[Sequence[int]], first_flag: int, relays: int | None
+        self,
+        series: Series,
+        groups: Sequence[Sequence[int]],
+        first_flag: int,
+        grain: Grain,
+        relays: int | None,
     ) -> list[Launch]:
         members, count, size = np.concatenate(groups), len(groups[0]), series.size_bytes
         own = np.flatnonzero(self.setting.owners[members] == self.setting.team.rank)
         program, table, position = Program(), Table(members), INDEX % count
-        burst = self.grain.burst_for(size // count)
+        burst = grain.burst_for(size // count)
 
         def put(ahead: Value, size_bytes: Value, flag: Value) -> None:
             dst = table[INDEX - position + (position + ahead) % count]
@@ -74,4 +78,4 @@ class IdealCarrier:
 
     def _chunk_bytes(self, series: Series, members: int) -> int:
         chunks = min(_MOST_CHUNKS, max(1, _CHUNKS_PER_HOP * (members - 2)))
-        return self.grain.whole_packets(ceil_div(series.size_bytes, chunks))
+        return round_up(max(1, ceil_div(series.size_bytes, chunks)), packet_bytes_of(self.setting))

@@ -20,6 +20,7 @@ from eidola_par.workloads.expression import GPU, Table
 from eidola_par.workloads.program import Launch, Program
 from eidola_par.workloads.tasks.calls import Series
 from eidola_par.workloads.tasks.carrier import OWN_FLAGS, Price, answering, ring_steps
+from eidola_par.workloads.tasks.grain import Grain
 from eidola_par.workloads.workload import Setting
 
 _SLOTS = 32 * MAX_CHANNELS  # a lane has no more connections than that, except in an all-to-all
@@ -27,8 +28,8 @@ _USUAL_CHANNELS, _LEAST_SLICE_BYTES, _FULL_SLICE_BYTES = 24, 2**14, 2**20
 
 
 class LibraryCarrier:
-    def __init__(self, setting: Setting, tuning: Tuning, burst_bytes: int) -> None:
-        self._setting, self._tuning, self._burst_bytes = setting, tuning, burst_bytes
+    def __init__(self, setting: Setting, tuning: Tuning) -> None:
+        self._setting, self._tuning = setting, tuning
         self._place = Place(setting.scenario.source, Path())
         self._planner = Planner(setting, may_merge=setting.scenario.burst_bytes is None)
 
@@ -58,7 +59,12 @@ class LibraryCarrier:
         return steps * max(2 * channels, part // _FULL_SLICE_BYTES)
 
     def launches(
-        self, series: Series, groups: Sequence[Sequence[int]], first_flag: int, relays: int | None
+        self,
+        series: Series,
+        groups: Sequence[Sequence[int]],
+        first_flag: int,
+        grain: Grain,
+        relays: int | None,
     ) -> list[Launch]:
         setting = self._setting
         alike: dict[object, list[Sequence[int]]] = defaultdict(list)
@@ -80,7 +86,7 @@ class LibraryCarrier:
                 machine_gpus=machine_gpus,
                 first_flag=first_flag + OWN_FLAGS,
                 first_meeting=first_meeting(planned, series.layer, machine_gpus, self._place),
-                burst_bytes=self._burst_bytes,
+                burst_bytes=grain.burst_bytes,
                 marks=0,
             )
             table = np.array([model, *others])

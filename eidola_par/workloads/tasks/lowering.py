@@ -34,15 +34,11 @@ def lower_tasks(
     is_real = isinstance(machine.shape, ClusterShape)
     has_library = is_real or bool(tuning) or machine.library != default_library(machine.gpu.model)
 
-    grain = choose_grain(setting, messages.count)
-    carrier: Carrier = IdealCarrier(setting, grain)
-    if has_library:
-        carrier = LibraryCarrier(setting, tuning, grain.burst_bytes)
+    carrier: Carrier = LibraryCarrier(setting, tuning) if has_library else IdealCarrier(setting)
     reused = reused_series(calls, carrier, setting.scenario)
-    if not has_library:  # its rings' steps are cut as messages are
-        grain = choose_grain(setting, messages.count + slices_in(calls, carrier, reused))
-        carrier = IdealCarrier(setting, grain)
-    services = Services(calls, carrier, reused, setting)
+    ring_steps = 0 if has_library else slices_in(calls, carrier, reused)  # cut as messages are
+    grain = choose_grain(setting, messages.count + ring_steps)
+    services = Services(calls, carrier, grain, reused, setting)
 
     send_costs = _library_costs(setting) if has_library else lambda src, dst: (0, 0)
     bindings = Bindings(actors, calls, services, messages, send_costs)

@@ -12,6 +12,7 @@ from eidola_par.workloads.collectives.tuner import Choice
 from eidola_par.workloads.program import Launch
 from eidola_par.workloads.tasks.calls import Calls, Series
 from eidola_par.workloads.tasks.carrier import OWN_FLAGS, Carrier, Price, instances_by_gpu
+from eidola_par.workloads.tasks.grain import Grain
 from eidola_par.workloads.tasks.reuse import MEETING_FLAGS, Timer, is_long_ring
 from eidola_par.workloads.workload import Setting
 
@@ -53,11 +54,11 @@ class Services:
     """All ranks make one together."""
 
     def __init__(
-        self, calls: Calls, carrier: Carrier, reused: set[Series], setting: Setting
+        self, calls: Calls, carrier: Carrier, grain: Grain, reused: set[Series], setting: Setting
     ) -> None:
         assert setting.rehearsals is not None
         self._calls, self._carrier, self._team = calls, carrier, setting.team
-        self._timer = Timer(setting, setting.rehearsals, carrier)
+        self._grain, self._timer = grain, Timer(setting, setting.rehearsals, carrier, grain)
         self.epochs = setting.rehearsals.epochs if reused else (0,)
         self.launches: list[Launch] = []
         self.flags = MEETING_FLAGS * (max(calls.layers.values(), default=0) + 1)  # in use
@@ -87,7 +88,9 @@ class Services:
         groups, flag = self._calls.series[series], self.flags
         self.flags += OWN_FLAGS + self._carrier.flags(series, len(groups[0]))
         choice, price = self._carrier.choose(series, groups[0])
-        launches = self._team.together(lambda: self._carrier.launches(series, groups, flag, None))
+        launches = self._team.together(
+            lambda: self._carrier.launches(series, groups, flag, self._grain, None)
+        )
         self.launches += launches
         return Service(flag=flag, choice=choice, price=price, instances=instances_by_gpu(launches))
 
