@@ -2,36 +2,15 @@
 
 import csv
 import json
-import subprocess
 from pathlib import Path
 
-import pytest
-from harness import LATENCY_PS, PACKET_PS, pattern, scenario
-
-from eidola_par.cli.main import main
+from harness import LATENCY_PS, PACKET_PS
 
 SWEEP = ["sweep", "ring.yaml", "-o", "out.h5"]
 STEP_PS = 17 * PACKET_PS + 2 * LATENCY_PS  # 16 packets through one switch, on any number of GPUs
 
 # Each would do harm, or change, if a shell or a spreadsheet took it for more than text.
 AWKWARD = ["two words", "it's", 'say "so"', "$(touch pwned)", "`touch pwned`", "=1+1", "@x", "a,b"]
-
-
-@pytest.fixture(autouse=True)
-def _in_own_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("ring.yaml").write_text(json.dumps(scenario(pattern("ring"))))
-
-
-@pytest.fixture
-def command(capsys):
-    """Like `harness.eidola`, but in this process."""
-
-    def call(*arguments):
-        status = main(list(map(str, arguments)))
-        return subprocess.CompletedProcess(arguments, status, *capsys.readouterr())
-
-    return call
 
 
 def printed(done, status=0):

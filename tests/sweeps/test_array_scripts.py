@@ -7,18 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from sweeping import (
-    AWKWARD,
-    SWEEP,
-    _in_own_folder,  # noqa: F401
-    awkward_profiles,
-    command,  # noqa: F401
-    names,
-    printed,
-    read_csv,
-)
-
-# ruff: noqa: F811 (fixtures)
+from sweeping import AWKWARD, SWEEP, awkward_profiles, names, printed, read_csv
 
 FOLDER = "my 'study' \"$(touch pwned)\"\r\n#SBATCH --array=0-99"
 

@@ -11,13 +11,11 @@ from pathlib import Path
 
 import pytest
 from harness import python
-from sweeping import STEP_PS, SWEEP, _in_own_folder, command, names, printed  # noqa: F401
+from sweeping import STEP_PS, SWEEP, names, printed
 
 import eidola_par
 from eidola_par.results.destination import _Draft
 from eidola_par.results.sweep_file import SweepFile
-
-# ruff: noqa: F811 (fixtures)
 
 MISHAPS = Path(__file__).with_name("mishaps.py")
 GRID = [*SWEEP, "--json", "--vary", "workload.steps=1,2,3,4"]

@@ -10,24 +10,12 @@ from pathlib import Path
 import h5py
 import pytest
 from harness import ROOT, eidola, pattern, profile, scenario
-from sweeping import (
-    AWKWARD,
-    STEP_PS,
-    SWEEP,
-    _in_own_folder,  # noqa: F401
-    awkward_profiles,
-    command,  # noqa: F401
-    names,
-    printed,
-    read_csv,
-)
+from sweeping import AWKWARD, STEP_PS, SWEEP, awkward_profiles, names, printed, read_csv
 
 import eidola_par
 from eidola_par.cli.progress import SweepBar
 from eidola_par.studies.sweeps import grid_sweep
 from eidola_par.studies.sweeps.plot import scaling_figure
-
-# ruff: noqa: F811 (fixtures)
 
 STEPS = [*SWEEP, "--json", "--vary", "workload.steps=1,2,3"]
 
