@@ -1,0 +1,64 @@
+"""A large run stays within the manual's bounds, and shows that it is moving."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from case_runs import MIB
+from harness import eidola, pattern, scenario
+from logs.sample_logs import call, call_json
+
+import eidola_par
+
+ALL_TO_ALL = scenario(pattern("all_to_all"), gpus=512)
+PAIRS = 512 * 511
+
+
+@pytest.fixture(autouse=True)
+def _in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("wide.json").write_text(json.dumps(ALL_TO_ALL))
+
+
+def test_an_all_to_all_on_512_gpus_keeps_no_log_and_stays_small():
+    done = eidola("run", "wide.json", "--json")  # a process of its own, for its peak of memory
+    assert done.returncode == 0, done.stderr
+    with eidola_par.open_results("wide.h5") as results:
+        assert results.payload_bytes == PAIRS * 65_536
+        assert set(results.tables) == {"components", "gpus", "links", "ranks", "traffic"}
+        assert results.peak_rss_bytes < 128 * MIB  # about 50 MiB of it are Python's and HDF5's
+    documented = 20 * 1024 + 48 * 512 + 80 * 2 * 512 + 16 * PAIRS  # docs/results.md
+    assert Path("wide.h5").stat().st_size == pytest.approx(documented, rel=0.02)
+
+
+def test_an_estimate_gives_the_size_of_a_log_before_it_is_made(capsys):
+    def memory(key):
+        flags = "--set", "workload.steps=8", "--set", f"record.{key}=true"
+        status, output, _ = call(capsys, "estimate", "wide.json", *flags)
+        assert status == 0
+        return float(re.search(rf"use of memory is the {key}: ([\d.]+) MiB", output)[1]) * MIB
+
+    # In the file a write takes 48 B, and its send and its landing 45 B each.
+    assert 0.5 <= memory("profile") / (8 * PAIRS * 48) <= 5
+    assert 0.5 <= memory("timeline") / (8 * PAIRS * 2 * 45) <= 5
+
+
+def test_a_step_that_ends_in_4_gb_takes_few_events_and_reports_progress(capsys, monkeypatch):
+    model = {"layers": 1, "hidden": 12_928, "heads": 101, "sequence": 128, "vocab": 8}
+    step = {"kind": "llm", "model": model, "batch": {"global": 64}, "parallel": {"zero": 0}}
+    source = {"version": 1, "machine": {"topology": "dgx-h100", "nodes": 8}, "workload": step}
+    Path("step.json").write_text(json.dumps(source))
+    updates = []
+    monkeypatch.setattr(
+        "eidola_par.cli.progress.ProgressBar.update", lambda _, *update: updates.append(update)
+    )
+    totals = call_json(capsys, "run", "step.json")
+    with eidola_par.open_results("step.h5") as results:
+        assert results.table("collectives")["bytes"].max() == 2 * 12 * 12_928**2 > 4 * 10**9
+    assert totals["events"] < totals["packet_hops"] / 1000
+    times_ps, shares = zip(*updates, strict=True)
+    assert len(times_ps) > 1
+    assert times_ps == tuple(sorted(set(times_ps)))
+    assert times_ps[-1] <= totals["time_ps"]
+    assert 0 < max(shares) <= 1
