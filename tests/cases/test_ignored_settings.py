@@ -74,3 +74,12 @@ def test_a_mistaken_algorithm_is_refused_at_its_line(tmp_path, monkeypatch, line
     Path("case.yaml").write_text("\n  ".join([top, *keys]))
     with pytest.raises(eidola_par.InputError, match=rf"^case\.yaml, line 6: {message}"):
         eidola_par.run("case.yaml")
+
+
+@pytest.mark.filterwarnings("ignore::eidola_par.EidolaWarning")
+@pytest.mark.parametrize(("key", "value"), [("radix", 16), ("oversubscription", 3)])
+def test_a_setting_that_puts_all_gpus_on_one_switch_is_not_called_idle(key, value):
+    source = scenario(EXCHANGE, "fat-tree", 6, radix=8)  # a leaf holds 4
+    results = eidola_par.run(source, overrides={f"machine.{key}": value})
+    assert results.time_ps < eidola_par.run(source).time_ps
+    assert not any(text.startswith(f"machine.{key} has no effect") for text in results.warnings)
