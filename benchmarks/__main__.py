@@ -12,7 +12,8 @@ from pathlib import Path
 
 from benchmarks.judge import Row, judge
 from benchmarks.measure import Measurement, measure
-from benchmarks.programs import BenchmarkError, Eidola, Program, UnavailableError
+from benchmarks.programs import BenchmarkError, Counted, Eidola, Program, UnavailableError
+from benchmarks.projection import COLUMNS
 from benchmarks.rows import all_rows
 
 
@@ -43,8 +44,11 @@ def main() -> int:
     except BenchmarkError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
-    _print_programs(measured)
+    _print_programs({p: own for p, own in measured.items() if not isinstance(p, Counted)})
     print()
+    if counted := [(p.label, *m.counts.cells()) for p, m in measured.items() if type(p) is Counted]:
+        _print_table(("Program", *COLUMNS), counted)
+        print()
     return int(_print_rows(rows, measured, skipped, full_size=not options.small))
 
 

@@ -12,8 +12,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchmarks.programs import BenchmarkError, Program
+from benchmarks.projection import Counts
 
 _RSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
+_OVERSUBSCRIBING = {  # Open MPI otherwise refuses more ranks than cores
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +42,14 @@ class Measurement:
         return statistics.median(float(run.answer["wall_s"]) for run in self.runs)
 
     @property
+    def event_s(self) -> float:
+        return self.wall_s / int(self.runs[0].answer["events"])
+
+    @property
+    def counts(self) -> Counts:
+        return Counts(self.runs[0].answer["counts"])
+
+    @property
     def peak_mib(self) -> float:
         return max(run.peak_bytes for run in self.runs) / 2**20
 
@@ -53,8 +66,12 @@ def measure(commands: Mapping[Program, list[str]], rounds: int) -> dict[Program,
 
 
 def _run(command: list[str]) -> Run:
+    env = _OVERSUBSCRIBING | dict(os.environ)
+    env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     began = time.perf_counter()
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, env=env
+    ) as process:
         assert process.stdout
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)  # Popen.wait would discard the usage

@@ -42,10 +42,12 @@ class Eidola:
     settings: tuple[str, ...] = ()  # as for --set
     ranks: int = 1
     max_runs: int | None = None
+    cores: int | None = None  # that the ranks must share
 
     @property
     def label(self) -> str:
-        return " ".join(["eidola", self.scenario, *self.settings, f"-n {self.ranks}"])
+        shared = [f"on {self.cores} cores"] if self.cores else []
+        return " ".join(["eidola", self.scenario, *self.settings, f"-n {self.ranks}", *shared])
 
     def prepare(self, scratch: Path) -> list[str]:
         scenario = HERE / "scenarios" / f"{self.scenario}.yaml"
@@ -57,7 +59,35 @@ class Eidola:
         mpiexec = shutil.which("mpiexec", path=places)
         if mpiexec is None:
             raise UnavailableError("no mpiexec: install the mpich extra, or load an MPI")
-        return [mpiexec, "-n", str(self.ranks), *command]
+        return [*_confined(self.cores), mpiexec, "-n", str(self.ranks), *command]
+
+
+@dataclass(frozen=True, slots=True)
+class Counted:
+    """A run whose answer also holds the results' table of ranks. Its time means nothing."""
+
+    run: Eidola
+    max_runs: int = 1
+
+    @property
+    def label(self) -> str:
+        return self.run.label
+
+    def prepare(self, scratch: Path) -> list[str]:
+        return [sys.executable, "-P", str(HERE / "projection.py"), *self.run.prepare(scratch)]
+
+
+@dataclass(frozen=True, slots=True)
+class Imports:
+    modules: str
+    max_runs: int | None = None
+
+    @property
+    def label(self) -> str:
+        return f"python -c 'import {self.modules}'"
+
+    def prepare(self, scratch: Path) -> list[str]:
+        return [sys.executable, "-P", "-c", f"import {self.modules}; print({{}})"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,3 +142,11 @@ class Peer:
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:
             raise BenchmarkError(f"{shlex.join(command)} failed:\n{done.stderr}")
+
+
+def _confined(cores: int | None) -> list[str]:
+    if cores is None:
+        return []
+    if shutil.which("taskset") is None:
+        raise UnavailableError("no taskset: install util-linux")
+    return ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))]

@@ -3,7 +3,7 @@
 from benchmarks.judge import Row, Target
 from benchmarks.long_trace import LongTrace
 from benchmarks.measure import Measurement
-from benchmarks.programs import Eidola, EidolaCommand, Library, Peer
+from benchmarks.programs import Counted, Eidola, EidolaCommand, Imports, Library, Peer
 
 MESSAGE_BYTES = 65_536  # as in scenarios/all-to-all.yaml
 BUFFER = "machine.buffer=256KiB"
@@ -13,6 +13,12 @@ NS3 = Library(
     flags=("-lns3-point-to-point", "-lns3-network", "-lns3-core"),
     remedy="install ns-3 (Debian: libns3-dev libgsl-dev libsqlite3-dev)",
 )
+SIMGRID = Library(
+    header="simgrid/s4u.hpp",
+    flags=("-lsimgrid",),
+    remedy="install SimGrid (Debian: libsimgrid-dev)",
+)
+PROFILE = Eidola("profile")
 
 
 def time_ratio(first: Measurement, second: Measurement) -> float:
@@ -27,8 +33,8 @@ def all_rows(*, full_size: bool) -> list[Row]:
     gpus = 1024 if full_size else 64
     yardstick = Peer("limit", (gpus, MESSAGE_BYTES))
     groups = (
-        *(_traffic_rows, _kernel_rows, _collective_rows),
-        *(_training_rows, _trace_rows, _timeline_rows),
+        *(_traffic_rows, _ring_rows, _rank_rows, _kernel_rows, _collective_rows, _largest_rows),
+        *(_training_rows, _trace_rows, _timeline_rows, _start_rows, _projected_rows),
     )
     return [row for group in groups for row in group(gpus, yardstick)]
 
@@ -42,7 +48,7 @@ def _traffic_rows(gpus: int, yardstick: Peer) -> list[Row]:
             meaning="times faster than ns-3",
             programs=(Peer("ns3_star", (gpus, MESSAGE_BYTES), NS3, max_runs=1), star),
             figure=time_ratio,
-            target=Target("at least", 15),
+            target=Target("at least", 30),
             same=("time_ps", "packet_hops"),
         ),
         Row(
@@ -50,7 +56,7 @@ def _traffic_rows(gpus: int, yardstick: Peer) -> list[Row]:
             meaning="yardsticks",
             programs=(star, yardstick),
             figure=time_ratio,
-            target=Target("at most", 4),
+            target=Target("at most", 2),
             same=("time_ps", "packet_hops"),
         ),
         Row(
@@ -75,10 +81,86 @@ def _traffic_rows(gpus: int, yardstick: Peer) -> list[Row]:
             figure=time_ratio,
             same=("packet_hops",),
         ),
+    ]
+
+
+def _ring_rows(gpus: int, yardstick: Peer) -> list[Row]:
+    ring, tenfold = (
+        Eidola("ring", (f"machine.gpus={count}", f"workload.steps={2 * (gpus - 1)}"))
+        for count in (gpus, 10 * gpus)
+    )
+    return [
+        Row(
+            name="ring-simgrid",
+            meaning="times faster than SimGrid",
+            programs=(Peer("sg_star", (gpus, gpus * MESSAGE_BYTES), SIMGRID), ring),
+            figure=time_ratio,
+            target=Target("at least", 15),
+            same=("payload_bytes",),
+        ),
+        Row(
+            name="ring-yardsticks",
+            meaning="yardsticks",
+            programs=(ring, yardstick),
+            figure=time_ratio,
+            target=Target("at most", 1),
+        ),
+        *_tenfold_rows("ring", tenfold, ring),
+    ]
+
+
+def _tenfold_rows(name: str, large: Eidola, small: Eidola) -> list[Row]:
+    return [
+        Row(
+            name=f"{name}-tenfold-time",
+            meaning="times as long for each event on 10 times the GPUs",
+            programs=(large, small),
+            figure=lambda first, second: first.event_s / second.event_s,
+            target=Target("at most", 1.5),
+        ),
+        Row(
+            name=f"{name}-tenfold-memory",
+            meaning="times the memory on 10 times the GPUs",
+            programs=(large, small),
+            figure=lambda first, second: first.peak_mib / second.peak_mib,
+            target=Target("at most", 12),
+        ),
+    ]
+
+
+def _rank_rows(gpus: int, yardstick: Peer) -> list[Row]:
+    size = (f"machine.gpus={gpus}",)
+    quarter = (f"machine.gpus={max(64, gpus // 4)}",)  # two leaves at least
+    one, two = (Eidola("leaf-spine", size, ranks) for ranks in (1, 2))
+    return [
         Row(
             name="leaf-spine-2-ranks",
             meaning="times faster than 1 rank",
-            programs=(Eidola("leaf-spine", size), Eidola("leaf-spine", size, ranks=2)),
+            programs=(one, two),
+            figure=time_ratio,
+            target=Target("at least", 1.7),
+            same=("time_ps", "digest"),
+        ),
+        Row(
+            name="leaf-spine-8-ranks",
+            meaning="times as long on 8 ranks that share 2 cores as on 2",
+            programs=(Eidola("leaf-spine", size, ranks=8, cores=2), two),
+            figure=time_ratio,
+            target=Target("at most", 2),
+            same=("time_ps", "digest"),
+        ),
+        Row(
+            name="detailed-ranks",
+            meaning="times faster on 2 ranks than on 1",
+            programs=tuple(Eidola("gemv-detailed", quarter, ranks) for ranks in (1, 2, 4)),
+            figure=lambda one, two, four: time_ratio(one, two),
+            target=Target("at least", 1.6),
+            same=("time_ps", "digest"),
+        ),
+        Row(
+            name="detailed-1024-ranks",
+            meaning="times faster on 2 ranks than on 1",
+            programs=tuple(Eidola("gemv-detailed", size, ranks) for ranks in (1, 2)),
             figure=time_ratio,
             same=("time_ps", "digest"),
         ),
@@ -88,7 +170,6 @@ def _traffic_rows(gpus: int, yardstick: Peer) -> list[Row]:
 def _kernel_rows(gpus: int, yardstick: Peer) -> list[Row]:
     smallest = Eidola("gemv-eidolons")  # M is 1,024, with 3 eidolons
     detailed = Eidola("gemv-detailed", (f"machine.gpus={gpus}",))
-    quarter = (f"machine.gpus={max(64, gpus // 4)}",)  # two leaves at least
     return [
         Row(
             name="gemv-matrix",
@@ -117,13 +198,6 @@ def _kernel_rows(gpus: int, yardstick: Peer) -> list[Row]:
             programs=(detailed,),
             figure=lambda eidola: eidola.peak_mib,
             target=Target("under", 2048),
-        ),
-        Row(
-            name="detailed-ranks",
-            meaning="times faster on 2 ranks than on 1",
-            programs=tuple(Eidola("gemv-detailed", quarter, ranks) for ranks in (1, 2, 4)),
-            figure=lambda one, two, four: time_ratio(one, two),
-            same=("time_ps", "digest"),
         ),
     ]
 
@@ -163,6 +237,39 @@ def _collective_rows(gpus: int, yardstick: Peer) -> list[Row]:
             same=("payload_bytes",),
         ),
     ]
+
+
+def _largest_rows(gpus: int, yardstick: Peer) -> list[Row]:
+    nodes = 2 * gpus if gpus > 64 else 20
+    large, tenth = (Eidola("all-reduce", (f"machine.nodes={n}",)) for n in (nodes, nodes // 10))
+    return [
+        Row(
+            name="largest-yardsticks",
+            meaning="yardsticks",
+            programs=(large, yardstick),
+            figure=time_ratio,
+            target=Target("at most", 120),
+        ),
+        Row(
+            name="largest-memory",
+            meaning="MiB at the peak",
+            programs=(large,),
+            figure=lambda eidola: eidola.peak_mib,
+            target=Target("at most", 2048),
+        ),
+        Row(
+            name="largest-4-ranks",
+            meaning="per cent of 1 rank's memory on the fullest of 4",
+            programs=(Eidola("all-reduce", large.settings, ranks=4, max_runs=1), large, PROFILE),
+            figure=_share_of_memory,
+            target=Target("under", 40),
+        ),
+        *_tenfold_rows("largest", large, tenth),
+    ]
+
+
+def _share_of_memory(part: Measurement, whole: Measurement, least: Measurement) -> float:
+    return 100 * (part.peak_mib - least.peak_mib) / (whole.peak_mib - least.peak_mib)
 
 
 def _training_rows(gpus: int, yardstick: Peer) -> list[Row]:
@@ -230,6 +337,44 @@ def _timeline_rows(gpus: int, yardstick: Peer) -> list[Row]:
         )
         for name, (file, size) in runs.items()
     ]
+
+
+def _start_rows(gpus: int, yardstick: Peer) -> list[Row]:
+    return [
+        Row(
+            name="start-up",
+            meaning="times as long as importing the packages",
+            programs=(PROFILE, Imports("numpy, h5py, mpi4py.MPI")),
+            figure=time_ratio,
+            target=Target("at most", 2),
+        )
+    ]
+
+
+def _projected_rows(gpus: int, yardstick: Peer) -> list[Row]:
+    counts = (64, 32, 16, 8, 4, 2) if gpus > 64 else (4, 2)
+    sizes = {"leaf-spine": f"machine.gpus={4 * gpus}", "all-reduce": f"machine.nodes={gpus // 2}"}
+    rows = []
+    for name, size in sizes.items():
+        runs = tuple(Counted(Eidola(name, (size,), ranks)) for ranks in counts)
+        rows += [
+            Row(
+                name=f"projected-{name}",
+                meaning=f"times faster on {counts[0]} ranks, projected",
+                programs=runs,
+                figure=lambda most, *fewer: most.counts.speed_up,
+                target=Target("at least", 40),
+                same=("time_ps", "digest", "events"),
+            ),
+            Row(
+                name=f"balance-{name}",
+                meaning=f"times the mean events on the busiest of {counts[0]} ranks",
+                programs=runs[:1],
+                figure=lambda most: most.counts.imbalance,
+                target=Target("at most", 1.25),
+            ),
+        ]
+    return rows
 
 
 def _per_cent_apart(first: Measurement, second: Measurement) -> float:

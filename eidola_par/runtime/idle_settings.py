@@ -81,7 +81,7 @@ def _idle_fabric_settings(
         name == "switch0" for name in topology.other_names()[-1:]
     )
     for key in sorted({"oversubscription", "radix"} & machine.given) if has_one_tier else ():
-        yield f"machine.{key}", "one switch holds all the nodes"
+        yield f"a larger machine.{key}", "one switch holds all the nodes"
     if not isinstance(machine.shape, ClusterShape):
         return
     if not machine.shape.network or len(machine.shape.domains) == 1:

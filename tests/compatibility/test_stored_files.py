@@ -223,7 +223,7 @@ def test_a_new_sweep_keeps_the_stored_runs_of_its_output(capsys, output, stored_
 
 def test_a_stored_note_of_a_failed_point_is_merged(capsys, monkeypatch):
     (note,) = Path("unmerged-1.h5.points").glob("*.json")
-    monkeypatch.setattr("eidola_par.studies.grid_sweep.fingerprint", lambda _: note.stem)
+    monkeypatch.setattr("eidola_par.studies.sweeps.grid_sweep.fingerprint", lambda _: note.stem)
     flags = "--vary", "seed=0", "--merge", "-o", "unmerged-1.h5"
     status, _, errors = call(capsys, "sweep", "scenario-1.yaml", *flags)
     assert (status, "cut off: gpu0" in errors) == (3, True)

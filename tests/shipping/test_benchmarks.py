@@ -14,6 +14,7 @@ sys.path.append(str(ROOT))  # last, so that the checkout hides no installed pack
 
 from benchmarks.judge import judge
 from benchmarks.measure import Measurement, Run
+from benchmarks.projection import Counts
 from benchmarks.rows import all_rows
 
 ROWS = {row.name: row for row in all_rows(full_size=True)}
@@ -41,11 +42,18 @@ def verdicts(done):
 @pytest.mark.parametrize(
     ("name", "measurements", "verdict"),
     [
-        ("star-ns3", [took(30), took(1, 2, 99)], "met"),  # by the median
-        ("star-ns3", [took(29), took(1, 2, 99)], "MISSED"),
+        ("star-ns3", [took(60), took(1, 2, 99)], "met"),  # by the median
+        ("star-ns3", [took(59), took(1, 2, 99)], "MISSED"),
         ("star-ns3", [took(99), took(1, time_ps=8)], "WRONG"),
-        ("star-yardsticks", [took(8), took(2)], "met"),
-        ("star-yardsticks", [took(9), took(2)], "MISSED"),
+        ("star-yardsticks", [took(4), took(2)], "met"),
+        ("star-yardsticks", [took(5), took(2)], "MISSED"),
+        ("ring-simgrid", [took(15, payload_bytes=1), took(1, payload_bytes=2)], "WRONG"),
+        ("ring-tenfold-time", [took(15, events=10), took(1, events=1)], "met"),
+        ("ring-tenfold-time", [took(16, events=10), took(1, events=1)], "MISSED"),
+        ("largest-4-ranks", [took(1, mib=139), took(1, mib=200), took(1, mib=100)], "met"),
+        ("largest-4-ranks", [took(1, mib=140), took(1, mib=200), took(1, mib=100)], "MISSED"),
+        ("balance-leaf-spine", [took(1, counts={"events": [5, 3]})], "met"),
+        ("balance-leaf-spine", [took(1, counts={"events": [6, 3]})], "MISSED"),
         ("star-memory", [took(1, mib=399)], "met"),
         ("star-memory", [took(1, mib=400)], "MISSED"),
         ("leaf-spine-2-ranks", [took(2), took(1, digest="cd")], "WRONG"),
@@ -63,6 +71,17 @@ def test_a_verdict_follows_the_target_and_the_answers(name, measurements, verdic
     given = judge(ROWS[name], measurements, full_size=True)
     assert given.text.startswith(verdict)
     assert given.failed == (verdict != "met")
+
+
+def test_the_projection_adds_the_chain_the_rounds_the_messages_and_the_bytes():
+    ranks = {
+        "events": [10**8, 10**8],  # 8 s on one rank
+        "chain_events": [10**8, 0],  # 4 s
+        "rounds": [10**6, 10**6],  # 2 s
+        "messages": [0, 2 * 10**6],  # 4 s
+        "sent_bytes": [6 * 10**10, 1],  # 6 s
+    }
+    assert Counts(ranks).speed_up == pytest.approx(8 / 16)
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="no g++")
