@@ -1,4 +1,8 @@
-"""Builds the core in cython/. EIDOLA_CHECKED=1 adds assertions and bounds and overflow checks."""
+"""Builds the core in cython/.
+
+EIDOLA_CHECKED=1 adds assertions and bounds and overflow checks. EIDOLA_CHECKED=sanitized adds
+AddressSanitizer and UBSan to those, for commands that run under .ci/sanitized.
+"""
 
 import os
 from multiprocessing import get_start_method
@@ -8,15 +12,25 @@ from Cython.Build import cythonize
 from setuptools import Extension, find_namespace_packages, setup
 from setuptools.command.build_ext import build_ext
 
-CHECKED = os.environ.get("EIDOLA_CHECKED") == "1"
-VARIANT = "checked" if CHECKED else "fast"
+VARIANT = {"1": "checked", "sanitized": "sanitized"}.get(os.environ.get("EIDOLA_CHECKED"), "fast")
+CHECKED = VARIANT != "fast"
+SANITIZERS = "-fsanitize=address,undefined,float-cast-overflow"
 
 # Without contraction, a sum of doubles has the same bits on every processor.
 FLAGS = ["-g0", "-ffp-contract=off", f"-DEIDOLA_CHECKED={CHECKED:d}"]
-FLAGS += ["-O1", "-fno-wrapv", "-ftrapv"] if CHECKED else ["-O3"]
+FLAGS += {
+    "fast": ["-O3"],
+    "checked": ["-O1", "-fno-wrapv", "-ftrapv"],
+    "sanitized": ["-O1", "-g1", "-fno-wrapv", SANITIZERS, "-fno-sanitize-recover=all"],
+}[VARIANT]
 
 extensions = [
-    Extension(f"eidola_par._core.{source.stem}", [source.as_posix()], extra_compile_args=FLAGS)
+    Extension(
+        f"eidola_par._core.{source.stem}",
+        [source.as_posix()],
+        extra_compile_args=FLAGS,
+        extra_link_args=[SANITIZERS] if VARIANT == "sanitized" else [],
+    )
     for source in sorted(Path("cython/eidola_par/_core").glob("*.pyx"))
 ]
 

@@ -41,6 +41,21 @@ def test_an_inner_loop_may_depend_on_the_outer_one_and_be_empty():
     assert run_programs(MESH, [(0, program)]).time_ps == expected
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_terms_that_no_turn_changes_keep_their_values_in_a_loop(seed):
+    """The core remembers the first few of them, if they fit in 32 bits."""
+    rng = random.Random(seed)
+    edges = [(GPU + (edge - 2), edge) for edge in (-3, -2, -1, 0, 2**32 - 3, 2**32 - 2, 2**32)]
+    terms = [*edges, *(random_expression(rng, 2) for _ in range(20))]
+    rng.shuffle(terms)
+    program = Program()
+    with program.loop(3) as turn:
+        for expression, _ in terms:
+            program.compute(expression * (turn + 1) + 10**12)
+    expected = sum(value * (turn + 1) + 10**12 for turn in range(3) for _, value in terms)
+    assert run_programs(MESH, [(2, program)]).time_ps == expected
+
+
 def test_a_signal_lands_behind_its_data():
     producer, consumer = Program(), Program()
     producer.put(1, 10 * 4096, 2**20)

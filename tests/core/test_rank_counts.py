@@ -94,7 +94,7 @@ def test_kernels_with_jitter(team, shape, detailed):
         jitter={"launch": "2 us", "compute": "30%"},
     )
     source["simulation"]["polls"] = rng.choice(["counted", "explicit"])
-    source["record"] = {"profile": True}
+    source["record"] = {"profile": True, "timeline": True}
     assert_same(eidola_par.run(source), lambda: simulate(load_scenario(source)), team)
 
 
@@ -131,6 +131,35 @@ def test_jobs_that_share_a_machine(team):
 def test_more_ranks_than_gpus_and_a_write_past_4_gib(team):
     loaded = load_scenario(scenario(pattern("ring", "4294967297 B"), "full-mesh", 2))
     assert_same(simulate(loaded, team), lambda: simulate(loaded), team)
+
+
+@pytest.mark.mpi
+def test_batches_that_outgrow_their_inbox_again_and_again(team, tmp_path):
+    rows = [(turn * 10**8, 0, 1, 8) for turn in range(4) for _ in range(40 * 3**turn)]
+    loaded = load_scenario(scenario(shared_profile(team, tmp_path, rows), "full-mesh", 2))
+    split = simulate(loaded, team)
+    assert split.payload_bytes == 8 * len(rows)
+    assert_same(split, lambda: simulate(loaded), team)
+
+
+@pytest.mark.mpi
+def test_the_longest_chain_is_all_of_a_rally_and_one_ranks_share_of_an_exchange(team):
+    def counts(programs):
+        mesh = scenario(pattern("ring"), "full-mesh", 2)
+        ranks = run_programs(mesh, programs, team, owners=np.arange(2)).table("ranks")
+        return ranks["chain_events"].max(), ranks["events"].sum()
+
+    def player(gpu, waits_first):
+        program = Program()
+        with program.loop(100) as turn:
+            program.wait(0, turn + waits_first)
+            program.signal(1 - gpu, 0, turn + 1)
+        return gpu, program
+
+    chain, events = counts([player(0, 0), player(1, 1)])
+    assert events - 2 <= chain <= events  # both begin at once
+    chain, events = counts([player(0, 0), player(1, 0)])
+    assert 2 * chain == events
 
 
 @pytest.mark.mpi
