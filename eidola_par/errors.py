@@ -54,6 +54,10 @@ def quoted(value: object) -> str:
     return repr(text)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """Return a fix that names the nearest choice, if one is near, and lists them all."""
     names = list(choices)

@@ -29,21 +29,12 @@ class Team:
 
     def together(self, step: Callable[[], T]) -> T:
         """Run a step on each rank. If it fails on any, raise the lowest rank's error on all."""
-        error: EidolaError | None = None
-        try:
-            result = step()
-        except EidolaError as caught:
-            error = caught
-        except MemoryError:
-            error = InputError(
-                f"rank {self.rank} ran out of memory",
-                fix="Use more ranks, more memory for each, or a larger simulation.burst.",
-            )
+        result = self._attempt(step)
         self._meet()
-        for shared in self.allgather(error):
+        for shared in self.allgather(result if isinstance(result, EidolaError) else None):
             if shared is not None:
                 raise shared
-        return result
+        return cast(T, result)
 
     def on_root(self, step: Callable[[], T]) -> T | None:
         """Run a step on rank 0 alone. All ranks get its error, but not its result."""
@@ -62,13 +53,17 @@ class Team:
             return self.on_root(lambda: step(cast(Callable[[int], U], look_up)))
         comm = self.comm
 
-        def ask(number: int | None) -> list[U | None] | None:
+        def ask(number: int | None) -> list[U | EidolaError | None] | None:
             self._meet()
-            number = comm.bcast(number)
-            return None if number is None else self.gather(look_up(number))
+            if (asked := comm.bcast(number)) is None:
+                return None
+            return self.gather(self._attempt(lambda: look_up(asked)))
 
         def fetch(number: int) -> U:
-            return next(item for item in ask(number) or () if item is not None)
+            item = next(item for item in ask(number) or () if item is not None)
+            if isinstance(item, EidolaError):
+                raise item
+            return item
 
         def lead() -> T:
             try:
@@ -112,6 +107,17 @@ class Team:
                 sys.stderr.flush()
                 self.comm.Abort(1)
             raise
+
+    def _attempt(self, step: Callable[[], T]) -> T | EidolaError:
+        try:
+            return step()
+        except EidolaError as error:
+            return error
+        except MemoryError:
+            return InputError(
+                f"rank {self.rank} ran out of memory",
+                fix="Use more ranks, more memory for each, or a larger simulation.burst.",
+            )
 
     def _meet(self) -> None:
         """A barrier that sleeps: MPI's own would spin, and slow the ranks that still work."""

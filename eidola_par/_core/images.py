@@ -30,6 +30,7 @@ TRACK_ROWS = tuple(  # a GPU's spans, writes and landings
         ("time_ps src serial", "i8 i4 u4"),
     )
 )
+FIRST_SAMPLE_SHIFT = 10  # a port's load is sampled every 2**10 ps at first
 NEVER = 2**62
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from eidola_par.analysis.limits import findings, mean_breakdown
+from eidola_par.analysis.limits import BREAKDOWN, findings
 from eidola_par.analysis.path import CriticalPath
 from eidola_par.analysis.run import Run, printable
 from eidola_par.analysis.sections import Section, as_text
@@ -39,7 +39,7 @@ def difference(a: Run, b: Run) -> dict[str, Any]:
             if settings[0].get(key) != settings[1].get(key)
         },
         "critical_path_ps": _changes(*paths) if len(paths) == 2 else None,
-        "breakdown_ps": _changes(mean_breakdown(a), mean_breakdown(b))
+        "breakdown_ps": _changes(_breakdown(a), _breakdown(b))
         if "breakdown" in a and "breakdown" in b
         else None,
         "totals": _changes(*totals),
@@ -74,7 +74,7 @@ def difference_text(a: Run, b: Run, found: Mapping[str, Any]) -> str:
     sections = [
         Section(("Settings", "A", "B"), settings, words=3),
         times("Critical path", found["critical_path_ps"]),
-        times("Mean GPU", found["breakdown_ps"]),
+        times("Mean GPU", _labelled(found["breakdown_ps"])),
         Section(("Totals", "A", "B"), totals),
     ]
     return as_text(title, sections, found["sentences"])
@@ -89,7 +89,7 @@ def _sentences(a: Run, b: Run, found: Mapping[str, Any]) -> Iterator[str]:
         yield f"B takes {TIME.show(abs(change))}{share} {'more' if change > 0 else 'less'} than A."
     if not (found["settings"] or is_same):
         yield "No setting differs, so an input file or the release does."
-    causes = found["critical_path_ps"] or found["breakdown_ps"] or {}
+    causes = found["critical_path_ps"] or _labelled(found["breakdown_ps"])
     moved = sorted(causes, key=lambda cause: -abs(causes[cause]["change"]))[:3]
     if parts := [
         f"{cause} ({_signed(causes[cause]['change'])})"
@@ -114,6 +114,15 @@ def _sentences(a: Run, b: Run, found: Mapping[str, Any]) -> Iterator[str]:
 def _is_cut(run: Run) -> bool:
     """What such a path lacks of each cause would pass for a change."""
     return run.has_timeline and CriticalPath(run).total("unrecorded") > 0
+
+
+def _breakdown(run: Run) -> dict[str, int]:
+    totals = run.results.summary()
+    return {key: totals[key] for key in BREAKDOWN}
+
+
+def _labelled(breakdown: Changes | None) -> Changes:
+    return {BREAKDOWN[key]: change for key, change in (breakdown or {}).items()}
 
 
 def _totals(run: Run) -> dict[str, Any]:

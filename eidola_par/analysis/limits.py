@@ -1,8 +1,9 @@
 """What limits a run, in a few sentences. The first names the chief reason."""
 
 from eidola_par.analysis.path import BANDWIDTH, CriticalPath
-from eidola_par.analysis.run import Run, counted
+from eidola_par.analysis.run import Run
 from eidola_par.analysis.suspects import Finding, suspects
+from eidola_par.errors import counted
 from eidola_par.results.layout import TABLES
 from eidola_par.scenario.units import TIME
 

@@ -10,8 +10,9 @@ from eidola_par.analysis.insides import insides
 from eidola_par.analysis.limits import findings
 from eidola_par.analysis.page import Page
 from eidola_par.analysis.path import CriticalPath
-from eidola_par.analysis.run import RECORD_IT, Run, counted, largest, printable
+from eidola_par.analysis.run import RECORD_IT, Run, largest, printable
 from eidola_par.analysis.sections import Section, as_html
+from eidola_par.errors import counted
 from eidola_par.results.destination import Destination
 from eidola_par.results.notebook import labelled_html
 from eidola_par.results.reader import open_results

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from eidola_par.errors import InputError
+from eidola_par.errors import InputError, counted
 from eidola_par.results.layout import ACTIVITIES, CAUSES
 from eidola_par.results.reader import Results
 from eidola_par.scenario.units import TIME
@@ -126,10 +126,6 @@ def sums(index: Array, values: Array, length: int) -> Array:
 def largest(values: Array, count: int) -> list[int]:
     """The positions of the largest values above 0, falling. The first wins a tie."""
     return [int(at) for at in np.argsort(-values, kind="stable")[:count] if values[at] > 0]
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def printable(text: str) -> str:

@@ -11,7 +11,8 @@ import numpy as np
 
 from eidola_par.analysis.likeness import cable, link_types, links_like, same_part
 from eidola_par.analysis.path import BANDWIDTH, WORK, CriticalPath
-from eidola_par.analysis.run import Array, Run, counted, largest, sums
+from eidola_par.analysis.run import Array, Run, largest, sums
+from eidola_par.errors import counted
 from eidola_par.results.layout import ACTIVITIES
 from eidola_par.scenario.units import PS_PER_S, RATE, SIZE, TIME
 

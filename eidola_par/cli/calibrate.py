@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from eidola_par.cli import machine_flags
 from eidola_par.cli.printing import print_out, print_warning
 from eidola_par.cli.progress import StepProgress
-from eidola_par.errors import InputError
+from eidola_par.errors import counted
+from eidola_par.results.naming import named_file
 from eidola_par.team import Team
 
 if TYPE_CHECKING:
@@ -39,8 +39,7 @@ def command(options: argparse.Namespace, team: Team) -> None:
     from eidola_par.studies.calibration.logged_runs import read_runs
     from eidola_par.studies.calibration.size_sweep import collective_scenario
 
-    if not os.path.basename(options.output):  # noqa: PTH119
-        raise InputError(f"-o {options.output!r} names no file", fix="For example: -o mine.yaml")
+    named_file("-o", options.output, "mine.yaml")
     op = machine_flags.operation(options.op, "--op") if options.op else None
     changes = machine_flags.set_overrides(options)
     overrides = [*machine_flags.flag_overrides(options, "machine.topology"), *changes]
@@ -107,7 +106,7 @@ def _as_text(fit: "LogFit", output: str) -> str:
     for run, sizes, before, after in fit.checks:
         worst, size = max(zip(after, sizes, strict=True), key=lambda pair: abs(pair[0]))
         lines += [
-            f"  {run.path}: {run}, {len(sizes)} size{'s' * (len(sizes) > 1)}",
+            f"  {run.path}: {run}, {counted(len(sizes), 'size')}",
             f"    {median_error(before):.1%} before, {median_error(after):.1%} after; "
             f"at worst {worst:+.1%}, at {SIZE.show(size)}",
         ]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from eidola_par.cli.overriding import add_set_flag
 from eidola_par.cli.printing import print_out, print_warning
 from eidola_par.cli.tables import aligned
-from eidola_par.errors import InputError
+from eidola_par.errors import InputError, counted
 from eidola_par.limits import MAX_GPUS
 from eidola_par.scenario.units import SIZE, TIME
 from eidola_par.team import Team
@@ -78,7 +78,7 @@ def _as_text(
         for cost in sorted({asked, suggested}, key=lambda cost: cost.ranks)
     ]
     events, gpus = float(f"{estimator.events:.2g}"), estimator.gpus
-    lines = [f"About {events:,.0f} events, on {gpus:,} GPU{'s' * (gpus > 1)}.", ""]
+    lines = [f"About {events:,.0f} events, on {counted(gpus, 'GPU')}.", ""]
     lines += [aligned(rows), "", f"Suggested ranks: {suggested.ranks:,}."]
     use, size = max(estimator.memory.uses.items(), key=lambda item: item[1])
     if size > estimator.memory.fixed:

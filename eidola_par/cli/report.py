@@ -2,11 +2,10 @@
 
 import argparse
 import json
-import os
 from pathlib import Path
 
 from eidola_par.cli.printing import print_out
-from eidola_par.errors import InputError
+from eidola_par.results.naming import named_file
 from eidola_par.team import Team
 
 HELP = "Write a run or a sweep as one HTML page of plots, which works offline."
@@ -28,7 +27,5 @@ def command(options: argparse.Namespace, team: Team) -> None:
         facts = {"file": str(output), "bytes": size}
         print_out(json.dumps(facts) if options.json else f"Wrote {output}")
 
-    if options.output is not None and not os.path.basename(options.output):  # noqa: PTH119
-        raise InputError(f"-o {options.output!r} names no file", fix="For example: -o report.html")
-    output = Path(options.output or f"{options.results.stem}.html")
+    output = named_file("-o", options.output, "report.html") or Path(f"{options.results.stem}.html")
     team.on_root(write)

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import shlex
 import signal
 import sys
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING
 from eidola_par.cli.printing import print_out, print_warning
 from eidola_par.cli.progress import ProgressBar
 from eidola_par.errors import InputError, StoppedError
+from eidola_par.results.naming import named_file
 from eidola_par.team import Team
 
 if TYPE_CHECKING:
@@ -48,12 +48,8 @@ class Runner:
     def __init__(self, options: argparse.Namespace, team: Team) -> None:
         self._options, self._team = options, team
         self._signals: list[int] = []
-        for flag, name in (("-o", options.output), ("--checkpoint", options.checkpoint)):
-            if name is not None and not os.path.basename(name):  # noqa: PTH119
-                example = "results.h5" if flag == "-o" else "run.ckpt"
-                raise InputError(
-                    f"{flag} {name!r} names no file", fix=f"For example: {flag} {example}"
-                )
+        self._output = named_file("-o", options.output, "results.h5")
+        self._checkpoint = named_file("--checkpoint", options.checkpoint, "run.ckpt")
         asked = options.checkpoint, options.stop_at, options.checkpoint_every
         self._saves = any(each is not None for each in asked)
         for number in (signal.SIGUSR1, signal.SIGTERM) if self._saves else ():
@@ -63,7 +59,7 @@ class Runner:
         """`name` is the default for the output."""
         from eidola_par.results.reader import open_results
 
-        team, output = self._team, Path(self._options.output or f"{name}.h5")
+        team, output = self._team, self._output or Path(f"{name}.h5")
         saving = self._saving(name, output)
 
         def show() -> None:
@@ -92,7 +88,7 @@ class Runner:
         from eidola_par.runtime.checkpoints import Saving
         from eidola_par.scenario.units import PS_PER_S, TIME, WALL_TIME
 
-        options, path = self._options, Path(self._options.checkpoint or f"{output}.ckpt")
+        options, path = self._options, self._checkpoint or Path(f"{output}.ckpt")
         origin = getattr(options, "file", None)
         if origin and not options.checkpoint and path.exists() and path.samefile(origin):
             fix = "Name the new checkpoint with --checkpoint. It may be this file."

@@ -13,7 +13,7 @@ from eidola_par.results.layout import CHECKPOINT_FORMAT, FORMAT, SWEEP_FORMAT
 
 _KINDS = {FORMAT: "a run's results", SWEEP_FORMAT: "a sweep", CHECKPOINT_FORMAT: "a checkpoint"}
 
-_BULK_BYTES = 2**21  # a write of this size holds a table's rows, not HDF5's metadata
+_BULK_BYTES = 2**21  # a write of this size cannot be HDF5's metadata
 _FLUSHED_BYTES = 2**17
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from eidola_par.errors import counted
 from eidola_par.limits import MAX_BURST_BYTES
 from eidola_par.results.outcome import Rows
 from eidola_par.scenario.units import PS_PER_S, RATE, SIZE, TIME
@@ -27,9 +28,9 @@ def summary_lines(
     lines |= _job_lines(tables["jobs"]) if "jobs" in tables else {}
     lines["detail"] = _detail(burst_bytes, scenario, tables["gpus"])
     if reused := tables.get("collectives", {}).get("reused", np.zeros(0)).sum():
-        lines["detail"] += f"; {_count(reused, 'collective')} timed once and reused"
+        lines["detail"] += f"; {counted(reused, 'collective')} timed once and reused"
     lines["simulator"] = (
-        f"{_count(totals['events'], 'event')} on {_count(totals['ranks'], 'rank')} "
+        f"{counted(totals['events'], 'event')} on {counted(totals['ranks'], 'rank')} "
         f"in {totals['wall_s']:.2f} s, with {SIZE.show(totals['peak_rss_bytes'])} at most on one"
     )
     lines["digest"] = totals["digest"]
@@ -76,11 +77,11 @@ def _breakdown_lines(totals: Mapping[str, Any]) -> dict[str, str]:
 
 def _gpu_lines(gpus: Rows, totals: Mapping[str, Any]) -> dict[str, str]:
     payload_bytes, finish_ps = totals["payload_bytes"], gpus["finish_ps"]
-    lines = {"payload": f"{SIZE.show(payload_bytes)} in {_count(gpus['writes'].sum(), 'write')}"}
+    lines = {"payload": f"{SIZE.show(payload_bytes)} in {counted(gpus['writes'].sum(), 'write')}"}
     if payload_bytes and totals["time_ps"]:
         senders = (gpus["sent_bytes"] > 0).sum()
         rate = payload_bytes * PS_PER_S / totals["time_ps"] / senders
-        lines["payload"] += f", a mean of {RATE.show(rate)} from each of {_count(senders, 'GPU')}"
+        lines["payload"] += f", a mean of {RATE.show(rate)} from each of {counted(senders, 'GPU')}"
     if finish_ps.min() < finish_ps.max():
         lines["last to finish"] = (
             f"gpu{finish_ps.argmax()}, {TIME.show(finish_ps.max() - finish_ps.min())} "
@@ -124,10 +125,6 @@ def _link_lines(links: Rows, components: Rows, time_ps: int) -> dict[str, str]:
 def _job_lines(jobs: Rows) -> dict[str, str]:
     return {
         f"job {job}": f"{jobs['name'][job]}: {TIME.show(jobs['duration_ps'][job])} on "
-        f"{_count(jobs['gpus'][job], 'GPU')}, {jobs['slowdown'][job]:.2f} times as long as alone"
+        f"{counted(jobs['gpus'][job], 'GPU')}, {jobs['slowdown'][job]:.2f} times as long as alone"
         for job in jobs["job"]
     }
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

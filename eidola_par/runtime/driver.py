@@ -35,8 +35,9 @@ def drive(
 ) -> SyncCounters:
     """`share_done` tells how far this rank has come. A RunError leaves no rank waiting."""
     if team.comm is None:
+        before = engine.events
         engine.run_alone(lambda time_ps: progress(time_ps, share_done()), until_ps)
-        return SyncCounters()
+        return SyncCounters(chain_events=engine.events - before)
 
     from eidola_par._core.sync import Synchronizer  # loads the MPI library
 

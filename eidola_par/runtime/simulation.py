@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from eidola_par.errors import counted
 from eidola_par.machine.topology import Isolation
 from eidola_par.results.outcome import Outcome
 from eidola_par.runtime import idle_settings, placing
@@ -140,4 +141,4 @@ class Simulation:
     def _description(self) -> str:
         machine, jobs = self._scenario.machine, self.jobs
         work = f"{len(jobs)} jobs" if len(jobs) > 1 else jobs[0].workload.description
-        return f"{work}, on {machine.gpus:,} GPU{'s' * (machine.gpus > 1)} ({machine.name})"
+        return f"{work}, on {counted(machine.gpus, 'GPU')} ({machine.name})"

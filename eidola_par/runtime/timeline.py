@@ -1,12 +1,13 @@
 """The results' tables of a timeline, from the core's recording."""
 
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 
 import numpy as np
 
 from eidola_par._core.engine import Engine
-from eidola_par._core.images import NEVER, Ints
+from eidola_par._core.images import FIRST_SAMPLE_SHIFT, NEVER, Ints
 from eidola_par.results.layout import TABLES
 from eidola_par.results.outcome import LongTable, Rows
 from eidola_par.runtime.critical_path import CriticalPath
@@ -17,8 +18,6 @@ from eidola_par.runtime.stage import Stage
 from eidola_par.runtime.tracks import LISTS, Track, Tracks, last_end, read_track
 from eidola_par.scenario.load import Scenario
 from eidola_par.scenario.units import TIME
-
-_FIRST_SHIFT = 10  # as in the core
 
 
 class Timeline:
@@ -61,14 +60,13 @@ class Timeline:
 
         def walk(fetch: Callable[[int], Track]) -> Rows:
             end = max(filter(None, (own for own, _ in shares)), default=None)
-            tracks = Tracks(fetch, end, is_whole=is_whole)
             loads = np.zeros(stage.topology.first_ports[-1], np.int64)
             for _, (ids, values) in shares:
                 loads[ids] = values
             routes = Routes(stage, scenario.seed, planes)
-            return CriticalPath(
-                tracks, routes, loads, slowdowns(scenario), execution.time_ps
-            ).table()
+            with closing(Tracks(fetch, end, is_whole=is_whole)) as tracks:
+                path = CriticalPath(tracks, routes, loads, slowdowns(scenario), execution.time_ps)
+            return path.table()
 
         no_rows = dict.fromkeys(TABLES["critical_path"], np.empty(0, np.int64))
         return stage.team.serve_root(walk, own_track) or no_rows
@@ -95,7 +93,7 @@ def _link_load(execution: Execution) -> Rows:
     samples, time_ps = execution.engine.load_samples(), execution.time_ps
     shifts, counts, so_far = samples[:, :1], samples[:, 1:2], samples[:, 2:]
     room = so_far.shape[1]
-    shift = max(((time_ps - 1) // room).bit_length(), _FIRST_SHIFT)
+    shift = max(((time_ps - 1) // room).bit_length(), FIRST_SAMPLE_SHIFT)
     ends = np.arange(1, room + 1) << shift
     wanted = (ends >> shifts) - 1
     total = execution.engine.port_counters()["busy_ps"][:, None]

@@ -103,6 +103,10 @@ class Tracks:
         self._sorted = cache(lambda gpu, name, time: _ByProgram(getattr(self._of(gpu), name), time))
         self._serials, self._meetings = cache(self._serials_of), cache(self._meeting_rows)
 
+    def close(self) -> None:
+        """Free the rows now. The caches refer back to this object, so they would linger."""
+        vars(self).clear()
+
     def span_at(self, gpu: int, program: int, time_ps: int) -> Span | None:
         """The program's first span to reach that time, or else its last."""
         rows, ends = self._spans(gpu, program)

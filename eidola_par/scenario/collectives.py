@@ -7,9 +7,10 @@ from typing import Any
 
 from eidola_par import limits
 from eidola_par.scenario.document import Place
-from eidola_par.scenario.kernels import Polling, read_function, read_polling
+from eidola_par.scenario.functions import read_function
 from eidola_par.scenario.library import MAX_CHANNELS, PROTOCOLS
 from eidola_par.scenario.machine import MachineSpec
+from eidola_par.scenario.polling import Polling, read_polling
 from eidola_par.scenario.section import Section
 from eidola_par.scenario.units import PS_PER_S, SIZE, time_or_cycles
 

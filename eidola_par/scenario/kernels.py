@@ -3,17 +3,17 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from eidola_par import limits
-from eidola_par.errors import quoted
 from eidola_par.scenario.document import Place
+from eidola_par.scenario.functions import read_function
 from eidola_par.scenario.gpu import GpuSpec
 from eidola_par.scenario.machine import MachineSpec
+from eidola_par.scenario.polling import Polling, read_polling
 from eidola_par.scenario.section import Section
 from eidola_par.scenario.units import PS_PER_S, SIZE, time_or_cycles
 
-WAITS = ("spin", "backoff", "monitor")
 MAX_WORKGROUPS = 2**20  # on one GPU
 MAX_ALL_WORKGROUPS = 2**25
 MAX_EXTENT = 2**28
@@ -55,12 +55,6 @@ class OwnKernel:
     path: Path | None
     function: Callable[..., object] | None
     parameters: Mapping[str, Any]
-
-
-class Polling(NamedTuple):
-    wait: str
-    first_pause_ps: int
-    longest_pause_ps: int
 
 
 Shape = Gemv | Gemm | Embedding | OwnKernel
@@ -123,37 +117,6 @@ def _check_memory(place: Place, size: int, gpu: GpuSpec) -> None:
             f"the operands take {SIZE.show(size)}, but a GPU has {SIZE.show(gpu.memory_bytes)}",
             "Use a smaller shape, or raise machine.gpu.hbm.size.",
         )
-
-
-def read_function(
-    section: Section, key: str
-) -> tuple[str, Path | None, Callable[..., object] | None]:
-    """Return its name, and either its file or the function itself."""
-    text = section.text(key)
-    if function := section.function(key):
-        return text, None, function
-    file, _, name = (part.strip() for part in text.rpartition(":"))
-    if not file or not name.isidentifier():
-        raise section.place(key).error(
-            f"{quoted(text)} does not name a file and a function in it",
-            f'Write, for example, "{key}s.py:my_{key}". From Python, pass the function itself.',
-        )
-    path = section.path(key, file)
-    section.resolved[key] += f":{name}"
-    return name, path, None
-
-
-def read_polling(section: Section, gpu: GpuSpec) -> Polling:
-    wait, time = section.choice("wait", WAITS, "spin"), time_or_cycles(gpu.clock_hz)
-    if wait != "backoff":
-        if "backoff" in section:
-            raise section.place("backoff").error(f"does not apply to wait: {wait}")
-        return Polling(wait, 0, 0)
-    pauses = section.section("backoff", ("first", "longest"), required=False)
-    first_ps = pauses.quantity("first", time, 1, PS_PER_S, "64 cycles")
-    return Polling(
-        wait, first_ps, pauses.quantity("longest", time, first_ps, PS_PER_S, "2048 cycles")
-    )
 
 
 def _read_own(section: Section, gpu: GpuSpec) -> OwnKernel:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from eidola_par._core.images import Stall
-from eidola_par.errors import quoted
+from eidola_par.errors import counted, quoted
 from eidola_par.machine.topology import Isolation
 from eidola_par.scenario.workload import ProfileSpec
 from eidola_par.traces.csv_profile import read_profile
@@ -38,7 +38,7 @@ def lower_csv_profile(spec: ProfileSpec, setting: Setting) -> Workload:
         launches=write_table.replay(writes, burst),
         payload_bytes=write_table.payload_bytes(writes),
         burst_bytes=burst,
-        description=f"profile of {count:,} write{'s' * (count > 1)}",
+        description=f"profile of {counted(count, 'write')}",
         warnings=warnings,
         uses_gpu_model=in_cycles,
         describe_stall=(lambda stall: _explain(profile, stall)) if profile else describe_stall,

@@ -2,8 +2,8 @@
 
 from eidola_par._core.images import GpuModel
 from eidola_par.scenario.gpu import LEVELS
-from eidola_par.scenario.kernels import WAITS, Polling
 from eidola_par.scenario.load import Scenario
+from eidola_par.scenario.polling import WAITS, Polling
 from eidola_par.scenario.units import PS_PER_S
 
 

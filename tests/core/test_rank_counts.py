@@ -190,6 +190,20 @@ def test_every_rank_learns_of_an_error_on_one(team):
         run_programs(scenario(pattern("ring")), [(0, endless), (3, faulty)], team)
 
 
+@pytest.mark.mpi
+def test_rank_0_fetches_from_the_others_and_all_learn_of_a_failure(team):
+    def look_up(number):
+        if number == -1 - team.rank:
+            raise MemoryError
+        return 10 * number if number == team.rank else None
+
+    fetched = team.serve_root(lambda fetch: list(map(fetch, range(team.size))), look_up)
+    assert fetched == (None if team.rank else list(range(0, 10 * team.size, 10)))
+    for rank in (0, 1):
+        with pytest.raises(eidola_par.InputError, match=f"rank {rank} ran out of memory"):
+            team.serve_root(lambda fetch, rank=rank: fetch(-1 - rank), look_up)
+
+
 @pytest.mark.parametrize("ranks", [2, 3, 4, 7])
 def test_under_mpiexec(ranks):
     run_marked(__file__, ranks)

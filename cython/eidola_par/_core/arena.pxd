@@ -6,6 +6,8 @@ miss the page table.
 
 from libc.stdint cimport int64_t
 
+from eidola_par._core.support cimport mark_spare, mark_taken
+
 
 cdef struct Arena:
     char* room  # in the last slab
@@ -25,12 +27,14 @@ cdef inline void* take_block(Arena* arena, int bits) except NULL nogil:
     if block == NULL:
         return cut_block(arena, bits)
     arena.spares[bits] = (<void**>block)[0]
+    mark_taken(block, <size_t>1 << bits)
     return block
 
 
 cdef inline void spare_block(Arena* arena, void* block, int bits) noexcept nogil:
     (<void**>block)[0] = arena.spares[bits]
     arena.spares[bits] = block
+    mark_spare(block, <size_t>1 << bits)
 
 
 cdef inline int bits_for(size_t size) noexcept nogil:

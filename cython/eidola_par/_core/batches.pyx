@@ -2,7 +2,7 @@
 
 Receives are persistent and start together, so a neighbour costs one call to MPI in a round. Both
 ends know the room in an inbox. A batch that would not fit follows its header in a second message,
-and both then double the room.
+and both then make the room twice that batch.
 """
 
 from cpython.buffer cimport PyBUF_WRITE

@@ -5,16 +5,21 @@ from libc.stdlib cimport free
 
 from eidola_par._core.arena cimport free_arena
 from eidola_par._core.detailing cimport build_devices, free_devices, workgroup_counters
-from eidola_par._core.event cimport LEAVES_NODE, MEETS, RESUME, Event
-from eidola_par._core.flags cimport find_flag, init_flags
+from eidola_par._core.event cimport LEAVES_NODE, MEETS, Event
+from eidola_par._core.flags cimport find_flag
 from eidola_par._core.hardware cimport Device
+from eidola_par._core.loading cimport (
+    build_gpus, cast_roles, load_programs, room_for_stamps, start_eidolons,
+)
 from eidola_par._core.loop cimport advance
-from eidola_par._core.queue cimport free_queue, next_time, set_timer
+from eidola_par._core.queue cimport free_queue, next_time
 from eidola_par._core.recording cimport tidy_traffic
 from eidola_par._core.routing cimport choose_port
-from eidola_par._core.state cimport NONE, Gpu, Instance, Operation, Port, Sim, Term, Writer
-from eidola_par._core.support cimport NEVER, allocate, allocate_table
-from eidola_par._core.timeline cimport begin_timeline, load_samples, track_columns, track_counters
+from eidola_par._core.sampling cimport begin_sampling, load_samples
+from eidola_par._core.state cimport NONE, Gpu, Instance, Port, Sim, Writer
+from eidola_par._core.support cimport CHECKED, NEVER, allocate_table
+from eidola_par._core.timeline cimport begin_timeline
+from eidola_par._core.tracks cimport track_columns, track_counters
 from eidola_par._core.wiring cimport build_fabric, free_fabric, port_counters
 
 import numpy as np
@@ -39,18 +44,22 @@ cdef class Engine:
         self.sim.writer = Writer(gpu=NONE, number=NONE, at=NONE)
         self.sim.gpus = <Gpu*>allocate_table(fabric.gpu_count, sizeof(Gpu))
         build_fabric(&self.sim, fabric, seed, has_flags)
-        _build_gpus(&self.sim, fabric.components[:, 0])
+        build_gpus(&self.sim, fabric.components[:, 0])
         if roles is not None:
-            _cast(&self.sim, roles.gpus, roles.slowdowns, roles.peers)
-        _load(self, programs.operations, programs.terms, programs.tables, programs.instances)
-        _make_room_for_stamps(self, programs.stamps)
+            cast_roles(&self.sim, roles.gpus, roles.slowdowns, roles.peers)
+        load_programs(
+            &self.sim, programs.operations, programs.terms, programs.tables, programs.instances
+        )
+        self.instance_count = len(programs.instances)
+        self.stamps = room_for_stamps(&self.sim, programs.stamps)
         self.sim.log.is_kept = keeps_log
         if track_rows:
             begin_timeline(&self.sim, track_rows)
+            begin_sampling(&self.sim)
         if programs.model is not None:
             build_devices(&self.sim, programs.model, programs.kernels)
-        _start_eidolons(self)
-        self.sim.outgrows_cache = (
+        start_eidolons(&self.sim, self.instance_count)
+        self.sim.outgrows_cache = CHECKED or (
             self.instance_count * sizeof(Instance) + self.sim.port_count * sizeof(Port)
             > CACHE_BYTES
         )
@@ -222,77 +231,3 @@ cdef class Engine:
                 )
             )
         return found
-
-
-cdef _build_gpus(Sim* sim, const int64_t[:] ids):
-    cdef Gpu* gpu
-    cdef int64_t i
-    for i in range(sim.gpu_count):
-        gpu = &sim.gpus[i]
-        gpu.id = gpu.number = ids[i]
-        gpu.lane = i
-        gpu.ignores_data = sim.flows.slots == NULL
-        gpu.peer_count = sim.machine_gpus
-        gpu.slowdown = 1
-        gpu.first_worker = NONE
-        init_flags(&gpu.flags, &sim.arena)
-    sim.landed_at = <int64_t*>allocate(sim.machine_gpus, sizeof(int64_t))
-    sim.by_destination = <int64_t*>allocate(sim.machine_gpus, sizeof(int64_t))
-
-
-cdef _cast(Sim* sim, const int64_t[:, :] rows, const double[:] slowdowns, const int64_t[::1] peers):
-    cdef Gpu* gpu
-    cdef int64_t i
-    for i in range(sim.gpu_count):
-        gpu = &sim.gpus[i]
-        if rows[i, 1] != NONE:
-            gpu.number = rows[i, 0]
-            gpu.peers = &peers[rows[i, 1]]
-            gpu.peer_count = rows[i, 2]
-        gpu.start_ps = rows[i, 3]
-        gpu.noise_ps = rows[i, 4]
-        gpu.slowdown = slowdowns[i]
-
-
-cdef _load(
-    Engine engine, const int64_t[:, ::1] operations, const int64_t[:, ::1] terms,
-    const int64_t[::1] tables, const int64_t[:, :] instances,
-):
-    cdef Sim* sim = &engine.sim
-    cdef Instance* instance
-    cdef int64_t[::1] counts = np.zeros(sim.gpu_count, np.int64)
-    cdef int64_t i
-    sim.operations = <Operation*>&operations[0, 0] if len(operations) else NULL
-    sim.terms = <const Term*>&terms[0, 0] if len(terms) else NULL
-    sim.tables = &tables[0] if len(tables) else NULL
-    sim.instances = <Instance*>allocate_table(len(instances), sizeof(Instance))
-    engine.instance_count = len(instances)
-    for i in range(engine.instance_count):
-        instance = &sim.instances[i]
-        instance.gpu = &sim.gpus[instances[i, 0]]
-        instance.first = instance.next = sim.operations + instances[i, 1]
-        instance.number = counts[instances[i, 0]]
-        counts[instances[i, 0]] += 1
-        instance.waker = sim.writer
-        instance.next_waiter = instance.next_worker = NONE
-        instance.index = instances[i, 2]
-        instance.flag = instance.work_ends = NONE
-        instance.origin = instance.gpu.start_ps
-
-
-cdef _make_room_for_stamps(Engine engine, const int64_t[:] counts):
-    engine.stamps = np.full(np.sum(counts), NONE, np.int64)
-    cdef int64_t[::1] stamps = engine.stamps
-    cdef int64_t i, first = 0
-    for i in range(engine.instance_count):
-        if counts[i]:
-            engine.sim.instances[i].stamps = &stamps[first]
-            first += counts[i]
-
-
-cdef _start_eidolons(Engine engine):
-    cdef Sim* sim = &engine.sim
-    cdef int64_t i
-    for i in range(engine.instance_count):
-        if sim.instances[i].workgroup == NULL:
-            set_timer(&sim.queue, sim.instances[i].origin, sim.instances[i].gpu.lane, RESUME | i)

@@ -10,9 +10,9 @@ from eidola_par._core.event cimport ADDS, IS_LAST, IS_SIGNAL, LEAVES_NODE, MEETS
 from eidola_par._core.queue cimport reserve
 from eidola_par._core.recording cimport record_delivery
 from eidola_par._core.routing cimport choose_lane, route
+from eidola_par._core.sampling cimport sample_load
 from eidola_par._core.state cimport COST_BITS, NONE, Cost, Link, Outbox, Port, Sim
 from eidola_par._core.support cimport MAX_TIME, fail_past_time_limit
-from eidola_par._core.timeline cimport sample_load
 
 
 cdef int work_out_cost(const Link* link, int64_t size, Cost* cost) except -1 nogil

@@ -2,6 +2,7 @@
 
 from eidola_par._core.arena cimport Arena, cut_block
 from eidola_par._core.state cimport Pool
+from eidola_par._core.support cimport mark_spare, mark_taken
 
 
 cdef enum:
@@ -12,14 +13,17 @@ cdef inline void* take(Pool* pool, Arena* arena, size_t size) except NULL nogil:
     cdef char* block
     cdef int i
     if pool.spare == NULL:
+        pool.item_bytes = size
         block = <char*>cut_block(arena, BLOCK_BITS)
         for i in reversed(range(<int>((1 << BLOCK_BITS) // size))):
             give_back(pool, block + i * size)
     cdef void* item = pool.spare
     pool.spare = (<void**>item)[0]
+    mark_taken(item, size)
     return item
 
 
 cdef inline void give_back(Pool* pool, void* item) noexcept nogil:
     (<void**>item)[0] = pool.spare
     pool.spare = item
+    mark_spare(item, pool.item_bytes)

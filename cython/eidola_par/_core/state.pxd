@@ -205,6 +205,7 @@ cdef struct Entrance:  # where a port sends credits; apart from it, to stay in t
 
 cdef struct Pool:
     void* spare
+    size_t item_bytes
 
 cdef struct Lines:
     Line** table

@@ -26,6 +26,21 @@ cdef extern from * nogil:
     void prefetch_line "eidola_prefetch" (const void* address)
     int lowest_bit "__builtin_ctzll" (uint64_t word)
 
+cdef extern from * nogil:
+    """
+    #ifdef __SANITIZE_ADDRESS__
+    #include <sanitizer/asan_interface.h>
+    #define eidola_mark_spare(a, n) ASAN_POISON_MEMORY_REGION((char*)(a) + 8, (n) - 8)
+    #define eidola_mark_taken(a, n) ASAN_UNPOISON_MEMORY_REGION(a, n)
+    #else
+    #define eidola_mark_spare(a, n) ((void)0)
+    #define eidola_mark_taken(a, n) ((void)0)
+    #endif
+    """
+    # These show AddressSanitizer the memory that we recycle. A spare's first word stays in use.
+    void mark_spare "eidola_mark_spare" (void* block, size_t size)
+    void mark_taken "eidola_mark_taken" (void* block, size_t size)
+
 cdef enum:
     LINE_BYTES = 64  # of the cache
 

@@ -1,12 +1,15 @@
-"""A run's timeline: what each program did and who woke it, its writes, and the ports' load.
+"""A run's timeline: what each program did and who woke it, and its writes.
 
 Each GPU has the same number of rows, so where recording stops does not depend on the partition.
 """
 
 from libc.stdint cimport int8_t, int32_t, int64_t, uint16_t, uint32_t
 
-from eidola_par._core.state cimport LANDINGS, SPANS, Gpu, Instance, Page, Port, Sim, Track, Write
+from eidola_par._core.state cimport LANDINGS, SPANS, Gpu, Instance, Page, Sim, Track, Write
 
+
+cdef enum:
+    LARGEST_PAGE_BITS = 12
 
 cdef struct Span:  # this and the next two are as images.TRACK_ROWS
     int64_t start, end, by, by_at
@@ -33,10 +36,6 @@ cdef int note_write(
     Sim* sim, const Instance* instance, const Write* write, int64_t now
 ) except -1 nogil
 cdef int note_landing(Sim* sim, Gpu* gpu, int64_t now) except -1 nogil
-cdef void sample_load(Port* port, int64_t duration) noexcept nogil
-cdef track_counters(const Sim* sim)
-cdef track_columns(const Sim* sim, int which, int64_t first, int64_t end, bint last_only)
-cdef load_samples(const Sim* sim)
 
 
 cdef inline int64_t row_bytes(int which) noexcept nogil:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean, median
 from typing import TYPE_CHECKING, Any
 
+from eidola_par.errors import counted
 from eidola_par.scenario.machine import MachineSpec
 from eidola_par.studies.calibration.size_sweep import Point
 from eidola_par.traces.nccl_tests import bus_factor, element_count
@@ -30,7 +31,7 @@ class SweepTable:
     @property
     def title(self) -> str:
         name = "".join(filter(str.isprintable, self.machine.name))[:80]
-        return f"{self.op} on {self.gpus:,} GPU{'s' * (self.gpus > 1)} of {name}"
+        return f"{self.op} on {counted(self.gpus, 'GPU')} of {name}"
 
     def busbw_gb_s(self, size_bytes: int, time_us: float) -> float:
         return _algbw_gb_s(size_bytes, time_us) * bus_factor(self.op, self.gpus)

@@ -11,6 +11,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+from eidola_par.errors import counted
 from eidola_par.studies.doctor.finding import OK, PROBLEM, WARNING, Finding
 from eidola_par.studies.doctor.library import Library
 from eidola_par.team import Team
@@ -31,7 +32,7 @@ _TRIAL_ENVIRONMENT = {
 def check_launched(team: Team, hosts: list[str]) -> list[Finding]:
     """All ranks call this together. `hosts` has the host of each."""
     nodes = Counter(hosts)
-    joined = f"{team.size} ranks on {len(nodes)} node{'s' * (len(nodes) > 1)} have joined"
+    joined = f"{team.size} ranks on {counted(len(nodes), 'node')} have joined"
     findings = [Finding("launcher", OK, joined)]
     cores: dict[str, set[int]] = {}
     for host, own in zip(hosts, team.allgather(_cores()), strict=True):

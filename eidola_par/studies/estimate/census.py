@@ -13,8 +13,8 @@ from eidola_par.machine.twins import Twins
 from eidola_par.runtime.stage import Stage
 from eidola_par.runtime.wiring import Wiring
 from eidola_par.scenario.faults import GpuFault
-from eidola_par.scenario.kernels import WAITS
 from eidola_par.scenario.load import Scenario
+from eidola_par.scenario.polling import WAITS
 from eidola_par.scenario.units import PS_PER_S
 from eidola_par.studies.estimate.dry_run import Cast, Tally, dry_run
 from eidola_par.studies.estimate.traffic import Router, Traffic

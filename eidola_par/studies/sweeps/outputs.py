@@ -7,6 +7,7 @@ from pathlib import Path
 from eidola_par.errors import InputError
 from eidola_par.results.destination import Destination
 from eidola_par.results.layout import SWEEP_FORMAT
+from eidola_par.results.naming import named_file
 from eidola_par.results.sweep_points import DONE, SweepPoint, tidy_rows
 from eidola_par.results.sweep_writer import csv_content
 from eidola_par.studies.images import format_of, render, require_matplotlib
@@ -16,10 +17,10 @@ from eidola_par.studies.sweeps.plot import scaling_figure
 class SweepOutputs:
     def __init__(self, scenario: Path, hdf5: str | None, csv: str | None, plot: str | None) -> None:
         self._title = scenario.name.encode(errors="replace").decode()
-        self.hdf5 = _file("-o", hdf5) or Path(f"{scenario.stem}-sweep.h5")
-        self._csv = _file("--csv", csv) or self.hdf5.with_suffix(".csv")
+        self.hdf5 = named_file("-o", hdf5, "sweep.h5") or Path(f"{scenario.stem}-sweep.h5")
+        self._csv = named_file("--csv", csv, "sweep.csv") or self.hdf5.with_suffix(".csv")
         self._is_csv_named = csv is not None
-        self._plot = _file("--plot", plot)
+        self._plot = named_file("--plot", plot, "sweep.png")
         self._image_format = format_of(self._plot) if self._plot else ""
 
     def check(self, inputs: Collection[Path]) -> None:
@@ -52,12 +53,6 @@ class SweepOutputs:
             saved = f"{self.hdf5} and {self._csv} are saved, so no finished point will run again."
             raise InputError(str(error), fix=saved) from None
         return [self.hdf5, self._csv, self._plot]
-
-
-def _file(flag: str, name: str | None) -> Path | None:
-    if name is not None and os.path.basename(name) in ("", ".", ".."):  # noqa: PTH119
-        raise InputError(f"{flag} {name!r} names no file")
-    return None if name is None else Path(name)
 
 
 def _is_free_or_a_sweeps(path: Path) -> bool:

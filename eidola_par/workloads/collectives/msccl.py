@@ -10,7 +10,7 @@ from typing import NamedTuple
 from eidola_par.machine.importers.dump import Dump, read_dump
 from eidola_par.workloads.collectives.algorithm import Algorithm, Pipe, Step
 from eidola_par.workloads.collectives.msccl_xml import Block, Transfer, read_schedule
-from eidola_par.workloads.collectives.work import ceil_div
+from eidola_par.workloads.rounding import ceil_div
 
 _SHOWN_LINES = 8
 

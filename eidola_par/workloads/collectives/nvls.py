@@ -21,8 +21,9 @@ from eidola_par.workloads.collectives.script import (
     alike,
 )
 from eidola_par.workloads.collectives.trees import repeating
-from eidola_par.workloads.collectives.work import Work, ceil_div
+from eidola_par.workloads.collectives.work import Work
 from eidola_par.workloads.expression import Value, column, minimum
+from eidola_par.workloads.rounding import ceil_div
 
 _CHUNK_BYTES = 2**17
 

@@ -16,7 +16,8 @@ from eidola_par.workloads.collectives.algorithm import Algorithm, Channel, Pipe,
 from eidola_par.workloads.collectives.emitter import MARKS, SLOTS
 from eidola_par.workloads.collectives.script import Connection, Role, Script, Span, Via
 from eidola_par.workloads.collectives.tuner import Choice
-from eidola_par.workloads.collectives.work import Work, ceil_div
+from eidola_par.workloads.collectives.work import Work
+from eidola_par.workloads.rounding import ceil_div
 from eidola_par.workloads.users_code import UsersCode
 
 _SIGNATURE = "An algorithm is a function algorithm(plan, n_gpus, size, **parameters)."

@@ -15,8 +15,9 @@ from eidola_par.scenario.collectives import Call
 from eidola_par.workloads.collectives.communicator import Communicator
 from eidola_par.workloads.collectives.script import Connection, Role, Script, Span, Via, alike
 from eidola_par.workloads.collectives.tuner import Choice
-from eidola_par.workloads.collectives.work import Work, aligned_share, ceil_div, clipped
+from eidola_par.workloads.collectives.work import Work, aligned_share, clipped
 from eidola_par.workloads.expression import Table, Value, column, maximum
+from eidola_par.workloads.rounding import ceil_div
 
 _LL_BYTES = 2**14  # the most for each channel of a peer
 _NETWORK_STEP_BYTES = 2**17

@@ -10,8 +10,9 @@ import numpy as np
 
 from eidola_par._core.images import Ints
 from eidola_par.workloads.collectives.script import Connection, Role, Script, Span, alike
-from eidola_par.workloads.collectives.work import Work, ceil_div
+from eidola_par.workloads.collectives.work import Work
 from eidola_par.workloads.expression import Value, column, minimum
+from eidola_par.workloads.rounding import ceil_div
 
 
 def pat_roles(work: Work) -> Iterator[Role]:

@@ -7,8 +7,9 @@ import numpy as np
 
 from eidola_par._core.images import Ints
 from eidola_par.workloads.collectives.script import Buffer, Connection, Role, Script, Span, alike
-from eidola_par.workloads.collectives.work import Work, aligned_share, ceil_div, clipped
+from eidola_par.workloads.collectives.work import Work, aligned_share, clipped
 from eidola_par.workloads.expression import Table, Value, column, minimum
+from eidola_par.workloads.rounding import ceil_div
 
 _STEPS_IN_CHUNK, _SLICES_IN_CHUNK = 4, 2  # under Simple, except along a chain
 

@@ -9,8 +9,9 @@ import numpy as np
 from eidola_par._core.images import NONE, Ints
 from eidola_par.workloads.collectives import trees
 from eidola_par.workloads.collectives.script import Connection, Role, Script, Span, alike
-from eidola_par.workloads.collectives.work import Work, ceil_div
+from eidola_par.workloads.collectives.work import Work
 from eidola_par.workloads.expression import Value, column, minimum
+from eidola_par.workloads.rounding import ceil_div
 
 
 def tree_roles(work: Work, *, by_sharp: bool = False) -> Iterator[Role]:

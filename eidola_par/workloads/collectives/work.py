@@ -11,6 +11,7 @@ from eidola_par.scenario.library import LibrarySpec
 from eidola_par.workloads.collectives.communicator import Communicator
 from eidola_par.workloads.collectives.script import Via
 from eidola_par.workloads.expression import Value, maximum, minimum
+from eidola_par.workloads.rounding import ceil_div, round_up
 
 STEPS = 8  # in a connection's buffer
 ALIGNMENT = 16
@@ -115,14 +116,6 @@ class Work:
             return 1
         least = _LEAST_STEPS if self.copies == 1 else _LEAST_STEPS_OF_MANY
         return max(1, min(chunks, int(chunks / (fill * least))))
-
-
-def ceil_div(a: int, b: int) -> int:
-    return -(-a // b)
-
-
-def round_up(value: int, unit: int) -> int:
-    return ceil_div(value, unit) * unit
 
 
 def aligned_share(size: Value, parts: int) -> Value:

@@ -15,6 +15,7 @@ from eidola_par.scenario.kernels import Embedding, Gemm, Gemv, KernelSpec
 from eidola_par.scenario.machine import MachineSpec
 from eidola_par.workloads.expression import GPU, Value, minimum
 from eidola_par.workloads.kernels.workgroup import Workgroup
+from eidola_par.workloads.rounding import ceil_div
 
 
 class Fusable(ABC):
@@ -84,10 +85,6 @@ def share(total: Value, parts: int, part: Value) -> Value:
     if isinstance(total, int) and total % parts == 0:
         return total // parts
     return (total + parts - 1 - part) // parts
-
-
-def ceil_div(a: int, b: int) -> int:
-    return -(-a // b)
 
 
 @contextmanager

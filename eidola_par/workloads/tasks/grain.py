@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from eidola_par.workloads.bursts import choose_burst
-from eidola_par.workloads.collectives.work import round_up
 from eidola_par.workloads.expression import Value, maximum, minimum
+from eidola_par.workloads.rounding import round_up
 from eidola_par.workloads.workload import Setting
 
 _BUDGET = 2**20  # pieces in the whole run, unless there are more messages than that

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from eidola_par.workloads.collectives.tuner import Choice
-from eidola_par.workloads.collectives.work import ceil_div, round_up
 from eidola_par.workloads.expression import INDEX, Table, Value, minimum
 from eidola_par.workloads.program import Launch, Program
+from eidola_par.workloads.rounding import ceil_div, round_up
 from eidola_par.workloads.tasks.calls import Series
 from eidola_par.workloads.tasks.carrier import OWN_FLAGS, Price, answering, ring_steps
 from eidola_par.workloads.tasks.grain import Grain, packet_bytes_of
