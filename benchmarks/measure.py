@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from benchmarks.programs import BenchmarkError, Program
@@ -41,13 +42,12 @@ class Measurement:
         """By eidola's own clock, which leaves out starting Python and MPI."""
         return statistics.median(float(run.answer["wall_s"]) for run in self.runs)
 
-    @property
-    def event_s(self) -> float:
-        return self.wall_s / int(self.runs[0].answer["events"])
+    def event_s(self, start_up_s: float = 0) -> float:
+        return (self.wall_s - start_up_s) / int(self.runs[0].answer["events"])
 
     @property
     def counts(self) -> Counts:
-        return Counts(self.runs[0].answer["counts"])
+        return Counts(**self.runs[0].answer["counts"])
 
     @property
     def peak_mib(self) -> float:
@@ -68,6 +68,8 @@ def measure(commands: Mapping[Program, list[str]], rounds: int) -> dict[Program,
 def _run(command: list[str]) -> Run:
     env = _OVERSUBSCRIBING | dict(os.environ)
     env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+    if "-o" in command:  # or this run would pay for freeing the last one's file
+        Path(command[command.index("-o") + 1]).unlink(missing_ok=True)
     began = time.perf_counter()
     with subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, env=env

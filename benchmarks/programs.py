@@ -74,7 +74,7 @@ class Counted:
         return self.run.label
 
     def prepare(self, scratch: Path) -> list[str]:
-        return [sys.executable, "-P", str(HERE / "projection.py"), *self.run.prepare(scratch)]
+        return [sys.executable, "-P", str(HERE / "counting.py"), *self.run.prepare(scratch)]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,30 +1,25 @@
-"""Projects the speed-up on many cores from counts that do not depend on the cores.
+"""Projects the speed-up on many cores from counts that do not depend on the cores."""
 
-As a script, it runs the eidola command that follows, and adds those counts to its answer.
-"""
-
-import json
-import subprocess
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
-EVENT_S = 40e-9
+EVENT_S = 25e-9  # a larger cost would hide more of the messages' and flatter the result
 LATENCY_S = 2e-6  # of MPI, once in each round
 MESSAGE_S = 2e-6  # of a rank's own time, to send a batch and to take one
 BYTES_PER_S = 10e9
+START_S = 0.3
+FILE_BYTES_PER_S = 1e9
 
 COLUMNS = (
     *("Events, mean", "Most over mean", "Chain", "Rounds", "Messages", "Bytes"),
-    "Projected speed-up",
+    *("Projected: the loop", "the process"),
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Counts:
     ranks: Mapping[str, list[int]]  # the results' table
+    file_bytes: int
 
     @property
     def mean_events(self) -> float:
@@ -34,8 +29,7 @@ class Counts:
     def imbalance(self) -> float:
         return max(self.ranks["events"]) / self.mean_events
 
-    @property
-    def speed_up(self) -> float:
+    def speed_up(self, serial_s: float = 0) -> float:
         """Each term is that of the rank for which it is largest, and none overlaps another."""
         most = {name: max(column) for name, column in self.ranks.items()}
         parallel_s = (
@@ -44,29 +38,15 @@ class Counts:
             + most["messages"] * MESSAGE_S
             + most["sent_bytes"] / BYTES_PER_S
         )
-        return sum(self.ranks["events"]) * EVENT_S / parallel_s
+        return (serial_s + sum(self.ranks["events"]) * EVENT_S) / (serial_s + parallel_s)
 
     def cells(self) -> list[str]:
         """Under COLUMNS."""
         largest = (max(self.ranks[name]) for name in ("chain_events", "rounds"))
         totals = (sum(self.ranks[name]) for name in ("messages", "sent_bytes"))
+        serial_s = START_S + self.file_bytes / FILE_BYTES_PER_S
         return [
             *(f"{self.mean_events:,.0f}", f"{self.imbalance:.2f}"),
             *(f"{count:,}" for count in (*largest, *totals)),
-            f"{self.speed_up:.1f}",
+            *(f"{self.speed_up():.1f}", f"{self.speed_up(serial_s):.1f}"),
         ]
-
-
-def _counted(command: list[str]) -> dict[str, Any]:
-    from eidola_par import open_results
-
-    done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
-    if done.returncode:
-        sys.exit(done.returncode)
-    with open_results(Path(command[command.index("-o") + 1])) as results:
-        counts = {name: column.tolist() for name, column in results.table("ranks").items()}
-    return {**json.loads(done.stdout), "counts": counts}
-
-
-if __name__ == "__main__":
-    print(json.dumps(_counted(sys.argv[1:])))

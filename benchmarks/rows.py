@@ -115,8 +115,16 @@ def _tenfold_rows(name: str, large: Eidola, small: Eidola) -> list[Row]:
             name=f"{name}-tenfold-time",
             meaning="times as long for each event on 10 times the GPUs",
             programs=(large, small),
-            figure=lambda first, second: first.event_s / second.event_s,
+            figure=lambda first, second: first.event_s() / second.event_s(),
             target=Target("at most", 1.5),
+        ),
+        Row(
+            name=f"{name}-tenfold-net",
+            meaning="times as long for each event, without start-up",
+            programs=(large, small, PROFILE),
+            figure=lambda first, second, least: (
+                first.event_s(least.wall_s) / second.event_s(least.wall_s)
+            ),
         ),
         Row(
             name=f"{name}-tenfold-memory",
@@ -242,6 +250,7 @@ def _collective_rows(gpus: int, yardstick: Peer) -> list[Row]:
 def _largest_rows(gpus: int, yardstick: Peer) -> list[Row]:
     nodes = 2 * gpus if gpus > 64 else 20
     large, tenth = (Eidola("all-reduce", (f"machine.nodes={n}",)) for n in (nodes, nodes // 10))
+    split = Eidola("all-reduce", large.settings, ranks=4, max_runs=1)
     return [
         Row(
             name="largest-yardsticks",
@@ -253,14 +262,15 @@ def _largest_rows(gpus: int, yardstick: Peer) -> list[Row]:
         Row(
             name="largest-memory",
             meaning="MiB at the peak",
-            programs=(large,),
-            figure=lambda eidola: eidola.peak_mib,
+            programs=(large, split),
+            figure=lambda one, four: one.peak_mib,
             target=Target("at most", 2048),
+            same=("time_ps", "digest"),
         ),
         Row(
             name="largest-4-ranks",
             meaning="per cent of 1 rank's memory on the fullest of 4",
-            programs=(Eidola("all-reduce", large.settings, ranks=4, max_runs=1), large, PROFILE),
+            programs=(split, large, PROFILE),
             figure=_share_of_memory,
             target=Target("under", 40),
         ),
@@ -360,9 +370,9 @@ def _projected_rows(gpus: int, yardstick: Peer) -> list[Row]:
         rows += [
             Row(
                 name=f"projected-{name}",
-                meaning=f"times faster on {counts[0]} ranks, projected",
+                meaning=f"times faster in the event loop on {counts[0]} ranks, projected",
                 programs=runs,
-                figure=lambda most, *fewer: most.counts.speed_up,
+                figure=lambda most, *fewer: most.counts.speed_up(),
                 target=Target("at least", 40),
                 same=("time_ps", "digest", "events"),
             ),

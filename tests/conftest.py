@@ -1,9 +1,17 @@
-"""The order of the tests."""
+"""Which tests run, and in what order."""
+
+import random
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--share", type=float, default=1, help="run a seeded share, such as 0.1")
+
+
+def pytest_collection_modifyitems(config, items):
     """Tests with a `ranks` parameter go last, when the other work of .ci/run is over.
 
     Ranks that outnumber the cores slow down severalfold beside any busy process, even a nice one.
     """
+    share = config.getoption("--share")
+    items[:] = [item for item in items if random.Random(item.nodeid).random() < share]
     items.sort(key=lambda item: "ranks" in item.fixturenames)

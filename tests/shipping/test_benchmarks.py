@@ -30,6 +30,10 @@ def took_inside(own_s):
     return Measurement([Run(1000 + own_s, 2**20, ANSWER | {"wall_s": own_s})])
 
 
+def counts(**ranks):
+    return {"ranks": ranks, "file_bytes": 0}
+
+
 def benchmarks(*arguments, **env):
     return shell(shlex.join([sys.executable, "-m", "benchmarks", *arguments]), ROOT, env)
 
@@ -52,8 +56,8 @@ def verdicts(done):
         ("ring-tenfold-time", [took(16, events=10), took(1, events=1)], "MISSED"),
         ("largest-4-ranks", [took(1, mib=139), took(1, mib=200), took(1, mib=100)], "met"),
         ("largest-4-ranks", [took(1, mib=140), took(1, mib=200), took(1, mib=100)], "MISSED"),
-        ("balance-leaf-spine", [took(1, counts={"events": [5, 3]})], "met"),
-        ("balance-leaf-spine", [took(1, counts={"events": [6, 3]})], "MISSED"),
+        ("balance-leaf-spine", [took(1, counts=counts(events=[5, 3]))], "met"),
+        ("balance-leaf-spine", [took(1, counts=counts(events=[6, 3]))], "MISSED"),
         ("star-memory", [took(1, mib=399)], "met"),
         ("star-memory", [took(1, mib=400)], "MISSED"),
         ("leaf-spine-2-ranks", [took(2), took(1, digest="cd")], "WRONG"),
@@ -75,13 +79,15 @@ def test_a_verdict_follows_the_target_and_the_answers(name, measurements, verdic
 
 def test_the_projection_adds_the_chain_the_rounds_the_messages_and_the_bytes():
     ranks = {
-        "events": [10**8, 10**8],  # 8 s on one rank
-        "chain_events": [10**8, 0],  # 4 s
+        "events": [10**8, 10**8],  # 5 s on one rank
+        "chain_events": [12 * 10**7, 0],  # 3 s
         "rounds": [10**6, 10**6],  # 2 s
         "messages": [0, 2 * 10**6],  # 4 s
         "sent_bytes": [6 * 10**10, 1],  # 6 s
     }
-    assert Counts(ranks).speed_up == pytest.approx(8 / 16)
+    projection = Counts(**counts(**ranks))
+    assert projection.speed_up() == pytest.approx(5 / 15)
+    assert projection.speed_up(serial_s=5) == pytest.approx(10 / 20)
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="no g++")

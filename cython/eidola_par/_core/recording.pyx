@@ -76,7 +76,7 @@ cdef void tidy_traffic(Sim* sim, Gpu* gpu) noexcept nogil:
     """Leave one entry for each destination, in order."""
     cdef int64_t dst, kept = 0
     _sum_by_destination(sim, gpu)
-    if 32 * <int64_t>gpu.sent_count > sim.machine_gpus:  # a dense row is quicker to scan than to sort
+    if 32 * <int64_t>gpu.sent_count > sim.machine_gpus:  # a dense row is scanned, not sorted
         for dst in range(sim.machine_gpus):
             if sim.by_destination[dst]:
                 gpu.sent[kept].dst = dst
