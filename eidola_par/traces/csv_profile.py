@@ -4,7 +4,6 @@ import re
 import unicodedata
 from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -12,8 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eidola_par.errors import quoted, suggestion
-from eidola_par.limits import MAX_ADDRESS, MAX_TIME_PS, MAX_WRITE_BYTES
+from eidola_par.limits import SIGNAL_BYTES
 from eidola_par.traces import streams
+from eidola_par.traces.csv_columns import (
+    Column,
+    Flags,
+    Ops,
+    Quantity,
+    check_required,
+    known_columns,
+)
 from eidola_par.traces.csv_numbers import CellError, Numbers, UndecidedError
 from eidola_par.traces.csv_table import Table
 from eidola_par.traces.records import NO_FLAG, OPS, Profile
@@ -22,104 +29,25 @@ from eidola_par.traces.sources import file_source
 MAX_FLAG_CHARACTERS = 200
 
 _BATCH_ROWS = 512  # few enough to stay in the cache and out of the garbage collector's way
-_REQUIRED = ("time_ps", "src", "dst", "size_bytes")
 _NO_VALUE = re.compile(r"n/?a|nan|null|none|-|#[A-Z/0]+[!?]|#N/A", re.IGNORECASE)
-_PAST_32_BITS = "does not fit in 32 bits."
 _HEXADECIMAL = re.compile(r"0[xX][0-9a-fA-F]{1,32}")
 _DEFAULTS = {"op": 0, "value": 1}
-_SIGNAL_BYTES = 8
 _ROUNDED_BY_SPREADSHEET = re.compile(r"[1-9][.,][0-9]{5}E\+1[1-9]")
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class _Quantity:
-    """A column of numbers. Each is scaled by `times / per` and must lie in `least` to `most`."""
-
-    field: str
-    most: int
-    past_most: str
-    whole: bool = True  # or rounded to the nearest
-    times: int = 1
-    per: int = 1
-    least: int = 0
-    if_empty: int | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class _Flags:
-    """A column of flag names, any of which may be empty."""
-
-    field: str
-
-
-@dataclass(frozen=True, slots=True)
-class _Ops:
-    field: str
-
-
-_Column = _Quantity | _Flags | _Ops
-
-
-def _columns(gpus: int, clock_hz: int) -> dict[str, _Column]:
-    """Return every column that a profile may have, with the field of `Profile` that it fills."""
-
-    def time(times: int, per: int = 1) -> _Quantity:
-        past = f"is past the limit of {MAX_TIME_PS // (86_400 * 10**12)} days from time 0."
-        return _Quantity(
-            field="time_ps", most=MAX_TIME_PS, past_most=past, whole=False, times=times, per=per
-        )
-
-    no_gpu = f"is out of range: the machine has {gpus} GPUs, numbered 0 to {gpus - 1}."
-    too_large = f"is past the limit of {MAX_WRITE_BYTES:,} bytes for one write."
-    return {
-        "time_ns": time(10**3),
-        "time_us": time(10**6),
-        "time_ps": time(1),
-        "cycle": time(10**12, clock_hz),
-        "src": _Quantity(field="src", most=gpus - 1, past_most=no_gpu),
-        "dst": _Quantity(field="dst", most=gpus - 1, past_most=no_gpu),
-        "bytes": _Quantity(field="size_bytes", most=MAX_WRITE_BYTES, past_most=too_large),
-        "flag": _Flags("flag"),
-        "after": _Flags("after"),
-        "op": _Ops("op"),
-        "value": _Quantity(
-            field="value", least=-(2**31), most=2**31 - 1, past_most=_PAST_32_BITS, if_empty=1
-        ),
-        "address": _Quantity(
-            field="address", most=MAX_ADDRESS, past_most="is past 2**62.", if_empty=NO_FLAG
-        ),
-        "workgroup": _Quantity(
-            field="workgroup", most=2**31 - 1, past_most=_PAST_32_BITS, if_empty=NO_FLAG
-        ),
-    }
 
 
 def read_profile(path: Path, *, gpus: int, clock_hz: int) -> Profile:
     """Read a profile for a machine of `gpus` GPUs. A `cycle` column counts at `clock_hz`."""
-    columns = _columns(gpus, clock_hz)
+    columns = known_columns(gpus, clock_hz)
     with file_source(path).open() as stream:
         # Escapes keep names apart that were saved in an unknown 8-bit encoding.
         text = streams.as_text(stream, errors="backslashreplace")
         table = Table(text, file=str(path), known=columns)
-        _check_required(table, columns)
+        check_required(table, columns)
         builder = _Builder(table, columns)
         rows = table.rows()
         while batch := list(islice(rows, _BATCH_ROWS)):
             builder.add(batch)
     return builder.finish(path)
-
-
-def _check_required(table: Table, columns: dict[str, _Column]) -> None:
-    header = table.header
-    for field in _REQUIRED:
-        choices = [name for name, column in columns.items() if column.field == field]
-        present = [name for name in header.names if name in choices]
-        if not present:
-            cause = f"the header lacks the column {' or '.join(choices)}."
-            raise table.error(cause, header.line, "A profile needs a time, src, dst and bytes.")
-        if len(present) > 1:
-            cause = f"the columns {' and '.join(present)} say the same thing."
-            raise table.error(cause, header.line, "Keep one of them.")
 
 
 def _folded(name: str) -> str:
@@ -129,14 +57,14 @@ def _folded(name: str) -> str:
 class _Builder:
     """Converts rows a column at a time, which lets plain integers skip the general reader."""
 
-    def __init__(self, table: Table, columns: dict[str, _Column]) -> None:
+    def __init__(self, table: Table, columns: dict[str, Column]) -> None:
         self._table = table
         self._columns = columns
         self._numbers = Numbers(table.header.separator)
         self._lines = array("q")
         self._values = {columns[name].field: array("q") for name in table.header.names if name}
         self._flags: dict[str, int] = {}
-        self._undecided: list[tuple[str, _Quantity, int, str]] = []  # name, column, row, cell
+        self._undecided: list[tuple[str, Quantity, int, str]] = []  # name, column, row, cell
         self._rounded_row: int | None = None
 
     def add(self, batch: list[tuple[int, list[str]]]) -> None:
@@ -146,14 +74,14 @@ class _Builder:
         for index, cells in enumerate(zip(*rows, strict=True)):
             name = self._table.header.names[index]
             column = self._columns.get(name)
-            if isinstance(column, _Quantity):
+            if isinstance(column, Quantity):
                 self._values[column.field].extend(self._quantities(name, column, first, cells))
-            elif isinstance(column, _Flags):
+            elif isinstance(column, Flags):
                 self._values[column.field].extend(
                     self._flag(name, row, cell) if cell else NO_FLAG
                     for row, cell in enumerate(cells, first)
                 )
-            elif isinstance(column, _Ops):
+            elif isinstance(column, Ops):
                 self._values["op"].extend(self._op(*item) for item in enumerate(cells, first))
             elif "".join(cells).strip():
                 row = next(row for row, cell in enumerate(cells) if cell.strip())
@@ -190,8 +118,8 @@ class _Builder:
             "the row's op or value is for a flag, but it names none.": (
                 ~is_plain & ~has_flag & (self._array("address") == NO_FLAG)
             ),
-            f"a signal is a flag alone, so it has at most {_SIGNAL_BYTES} bytes.": (
-                is_signal & (self._array("size_bytes") > _SIGNAL_BYTES)
+            f"a signal is a flag alone, so it has at most {SIGNAL_BYTES} bytes.": (
+                is_signal & (self._array("size_bytes") > SIGNAL_BYTES)
             ),
         }
         for cause, is_faulty in faults.items():
@@ -225,7 +153,7 @@ class _Builder:
         return np.full(len(self._lines), _DEFAULTS.get(field, NO_FLAG), dtype=np.int64)
 
     def _quantities(
-        self, name: str, column: _Quantity, first: int, cells: Sequence[str]
+        self, name: str, column: Quantity, first: int, cells: Sequence[str]
     ) -> list[int]:
         digits = "".join(cells)
         if digits.isascii() and digits.isdigit() and all(cells) and max(map(len, cells)) < 20:
@@ -237,7 +165,7 @@ class _Builder:
                 return values
         return [self._quantity(name, column, row, cell) for row, cell in enumerate(cells, first)]
 
-    def _quantity(self, name: str, column: _Quantity, row: int, cell: str) -> int:
+    def _quantity(self, name: str, column: Quantity, row: int, cell: str) -> int:
         cell = cell.strip()
         if not cell and column.if_empty is not None:
             return column.if_empty
