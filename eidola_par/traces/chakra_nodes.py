@@ -9,11 +9,11 @@ from eidola_par.errors import InputError, quoted
 from eidola_par.traces.chakra_groups import DECLARATION, Declared, declared_groups
 from eidola_par.traces.chakra_messages import read_messages, value_of
 from eidola_par.traces.chakra_needs import Dependencies
+from eidola_par.traces.records import BARRIER_BYTES
 from eidola_par.traces.sources import Source
 from eidola_par.traces.tasks import GpuTasks, ScriptWriter
 
 MAX_ID = 2**63 - 1
-BARRIER_BYTES = 4  # PyTorch's barrier is an all-reduce of one element
 
 _GPU_UNIT = 0  # each CPU thread has one of the following units
 _PS_PER_US = 10**6

@@ -10,7 +10,13 @@ from typing import NamedTuple
 from eidola_par.errors import InputError, quoted
 from eidola_par.traces import archives
 from eidola_par.traces.chakra_files import files_with_prefix, name_parts
-from eidola_par.traces.sources import Source, in_stored_order, list_sources, unreadable_packing
+from eidola_par.traces.sources import (
+    Source,
+    in_stored_order,
+    list_sources,
+    skip_notes,
+    unreadable_packing,
+)
 
 
 class Format(Enum):
@@ -27,7 +33,6 @@ class Trace(NamedTuple):
 
 
 _HEAD_BYTES = 2**16  # room for a licence in a comment
-_SHOWN_FILES = 10
 _FORMATS = "Give a PyTorch profiler trace, Chakra's .et files, a GOAL schedule or a SimAI workload."
 _OTHER_JSON = "it is JSON, but no PyTorch profiler trace"
 
@@ -73,7 +78,7 @@ def find_trace(path: Path) -> Trace:
         name, reason = next(iter(skipped.items()))
         cause = f"{reason}." if is_alone else f"it holds no trace. Of {name}: {reason}."
         raise InputError(cause, file=path, fix=_FORMATS)
-    own, warnings = by_format[formats[0]], _skips(skipped)
+    own, warnings = by_format[formats[0]], skip_notes(skipped)
     if formats[0] is Format.CHAKRA:
         if is_alone and (whole := _whole_set(path)):
             note = f"{path} is one of a set of {len(whole.sources):,} files; all are read."
@@ -128,10 +133,3 @@ def _refuse_damaged_ranks(skipped: dict[str, str]) -> None:
         if re.search(r"\.et(\.(gz|bz2|xz|zst))?\Z", name, re.IGNORECASE):
             cause = f"it is named like a Chakra trace, but {reason}."
             raise InputError(cause, file=name, fix="Copy or convert it again.")
-
-
-def _skips(skipped: dict[str, str]) -> list[str]:
-    notes = [f"{name} was skipped: {reason}." for name, reason in skipped.items()]
-    if more := notes[_SHOWN_FILES:]:
-        notes[_SHOWN_FILES:] = [f"{len(more):,} more files that are no traces were skipped."]
-    return notes

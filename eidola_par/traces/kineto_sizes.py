@@ -17,7 +17,7 @@ from eidola_par.traces.kineto_values import (
     sends_nothing,
     whole,
 )
-from eidola_par.traces.records import Operation
+from eidola_par.traces.records import BARRIER_BYTES, Operation
 
 # Where the root or the receiver stands among the arguments of the c10d:: operator.
 _PEER_ARGUMENT = {
@@ -29,7 +29,6 @@ _PEER_ARGUMENT = {
     Operation.SCATTER: 3,
 }
 _ARROW = re.compile(r"\d(?:->|<-)(\d{1,9})$")
-_BARRIER_BYTES = 4  # PyTorch's barrier is an all-reduce of one float
 
 
 class NoSizeError(Exception):
@@ -46,21 +45,18 @@ def describe(
     """
     names = [str(args["Collective name"])] if "Collective name" in args else []
     names += [layers[layer].name for layer in Layer if layer in layers]
-    if any(map(sends_nothing, names)):
-        return _describe_wait(kernel, layers, args, names) if with_waits else None
-    operation = next(filter(None, map(operation_named, names)), None)
-    if operation is None:
-        if args.get("Collective name", "coalesced") != "coalesced":
-            raise EventError(f"the operation {quoted(names[0])} is unknown.")
-        raise NoSizeError
-    # An outer call may be another operation, as an uneven all-gather is made of broadcasts.
-    layers = {key: call for key, call in layers.items() if operation_named(call.name) is operation}
-    # PyTorch counts the elements of a scatter's input differently from release to release.
-    key = "Out msg nelems" if operation is Operation.SCATTER else "In msg nelems"
-    if key in args and "dtype" in args:
-        size_bytes = count(args[key], key) * _element_bytes(args["dtype"])
+    is_wait = any(map(sends_nothing, names))
+    if is_wait and not with_waits:
+        return None
+    if is_wait:
+        is_barrier = any("barrier" in name for name in names)
+        operation = Operation.ALL_REDUCE if is_barrier else Operation.RECEIVE
+        size_bytes = BARRIER_BYTES if is_barrier else 0
     else:
-        size_bytes = _size_from_shapes(operation, layers)
+        operation = _operation(names, args)
+        # An outer call may be another operation, as an uneven all-gather is made of broadcasts.
+        layers = {key: one for key, one in layers.items() if operation_named(one.name) is operation}
+        size_bytes = _size(operation, layers, args)
     peer, peer_gpu = _peer(operation, layers, args)
     return Recorded(
         operation=operation,
@@ -76,23 +72,21 @@ def describe(
     )
 
 
-def _describe_wait(
-    kernel: Kernel, layers: dict[Layer, Call], args: dict[str, Any], names: list[str]
-) -> Recorded:
-    is_barrier = any("barrier" in name for name in names)
-    operation = Operation.ALL_REDUCE if is_barrier else Operation.RECEIVE
-    peer, peer_gpu = _peer(operation, layers, args)
-    return Recorded(
-        operation=operation,
-        event=kernel.event,
-        start_ns=kernel.start_ns,
-        end_ns=kernel.end_ns,
-        stream=kernel.stream,
-        size_bytes=_BARRIER_BYTES if is_barrier else 0,
-        group=group_hint(args) if "Group size" in args else _shared(GroupHint()),
-        peer=peer,
-        peer_gpu=peer_gpu,
-    )
+def _operation(names: list[str], args: dict[str, Any]) -> Operation:
+    operation = next(filter(None, map(operation_named, names)), None)
+    if operation is not None:
+        return operation
+    if args.get("Collective name", "coalesced") != "coalesced":
+        raise EventError(f"the operation {quoted(names[0])} is unknown.")
+    raise NoSizeError
+
+
+def _size(operation: Operation, layers: dict[Layer, Call], args: dict[str, Any]) -> int:
+    # PyTorch counts the elements of a scatter's input differently from release to release.
+    key = "Out msg nelems" if operation is Operation.SCATTER else "In msg nelems"
+    if key in args and "dtype" in args:
+        return count(args[key], key) * _element_bytes(args["dtype"])
+    return _size_from_shapes(operation, layers)
 
 
 @lru_cache(maxsize=1024)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 NO_FLAG = -1  # and any other empty cell
+BARRIER_BYTES = 4  # PyTorch's barrier is an all-reduce of one float
 
 # A position here is also the mode of the core's put.
 OPS = ("put", "put_add", "signal", "signal_add")

@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +14,7 @@ from eidola_par.traces import archives, streams
 
 MAX_FOLDER_DEPTH = 32
 
+_SHOWN_SKIPS = 10
 _LITTER = {".DS_Store", "__MACOSX", "Thumbs.db", "desktop.ini", ".git", ".ipynb_checkpoints"}
 _JSON = re.compile(r'\s*(\{|\[\s*([\[\]{]|\Z))|.*"traceEvents"', re.DOTALL)
 _BINARY = re.compile(r"\s*[^\r\n]*?[\x00-\x08\x0e-\x1a]")
@@ -108,6 +109,14 @@ def list_sources(path: Path) -> list[Source]:
 def in_stored_order(sources: Iterable[Source]) -> list[Source]:
     """Order files so that reading them passes through a compressed archive only once."""
     return sorted(sources, key=lambda source: source.member.position if source.member else 0)
+
+
+def skip_notes(reasons: Mapping[str, str]) -> list[str]:
+    """Announce the files that are no traces, given why for each name."""
+    notes = [f"{name} was skipped: {reason}." for name, reason in reasons.items()]
+    if more := notes[_SHOWN_SKIPS:]:
+        notes[_SHOWN_SKIPS:] = [f"{len(more):,} more files that are no traces were skipped."]
+    return notes
 
 
 def unreadable_packing(magic: bytes) -> str:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from eidola_par.traces.job import collectives_of
+from eidola_par.traces.kineto_collectives import collectives_of
 from eidola_par.traces.ranks import Parts
 from eidola_par.traces.records import Operation
 from eidola_par.traces.tasks import Purpose

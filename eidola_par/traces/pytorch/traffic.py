@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from eidola_par.traces.job import shares
+from eidola_par.traces.kineto_collectives import shares
 from eidola_par.traces.pytorch.cast import Cast, Messages
 from eidola_par.traces.pytorch.graph import Graph
 from eidola_par.traces.pytorch.moves import POINT_TO_POINT, Move, ProcessGroup
