@@ -15,7 +15,7 @@ MAX_LINE_CHARACTERS = 2**16
 MAX_TITLE_LINES = 200
 
 _SEPARATORS = ",;\t|"
-_COMMENT = ("# ", '"# ', "#\n")  # a bare "#" would hide "#N/A" in the first column
+_COMMENT = ("# ", '"# ', "#\n", "```")  # a bare "#" would hide "#N/A" in the first column
 _VERSION = re.compile(r'"?#\s*eidola\s+profile\s+version\b\s*(.*?)[\s",;|]*', re.IGNORECASE)
 _NUMERIC = re.compile(r"\s*[-+]?[0-9][0-9.,eE+-]*\s*")
 _EXAMPLE = "time_ns,src,dst,bytes"

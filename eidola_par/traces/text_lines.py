@@ -18,5 +18,5 @@ def numbered_lines(source: Source) -> Iterator[tuple[int, str]]:
             if len(line) == MAX_LINE_CHARACTERS:
                 cause = f"it is past the limit of {MAX_LINE_CHARACTERS:,} characters."
                 raise InputError(cause, file=source.name, place=f"line {number}")
-            if line := line.strip():
+            if line := line.replace("\N{NO-BREAK SPACE}", " ").strip():  # as pasted from the web
                 yield number, line

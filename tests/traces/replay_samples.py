@@ -65,7 +65,7 @@ def goal(folder, *blocks):
     lines = [f"num_ranks {len(blocks)}"]
     for rank, block in enumerate(blocks):
         lines += [f"rank {rank} {{", *block.split(";"), "}"]
-    (path := folder / "job.goal").write_text("\n".join(lines))
+    (path := folder / "job.goal").write_text("\n".join(lines), "utf-8")
     return path
 
 

@@ -42,6 +42,7 @@ SAVED = {
     "empty rows": CLEAN.replace("\n", "\n,,,,,\n  \n\n"),
     "comments": "# eidola profile version 1,,,\n" + CLEAN + '# the "end\n',
     "padded header": CLEAN.replace("time_ns,src,dst", " Time (ns) , SRC,Dst "),
+    "code fence": f"```csv\n{CLEAN}```\n",
     "numpy header": "# " + CLEAN,
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),

@@ -18,6 +18,11 @@ def test_a_ping_pong_takes_two_messages_and_the_calc_between(tmp_path):
     assert (results.time_ps, results.payload_bytes) == (2 * MESSAGE_PS + 7 * US, 2 * 4096)
 
 
+def test_spaces_pasted_from_a_web_page_are_spaces(tmp_path):
+    pasted = (block.replace(" ", "\N{NO-BREAK SPACE}") for block in (PING, PONG))
+    assert replay(goal(tmp_path, *pasted), 2).time_ps == 2 * MESSAGE_PS + 7 * US
+
+
 def test_times_move_with_the_machine(tmp_path):
     results = replay(goal(tmp_path, PING, PONG), 2, link={"latency": "3 us"})
     assert results.time_ps == 4 * (PACKET_PS + 3 * US) + 7 * US
