@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from eidola_par.errors import quoted, suggestion
+from eidola_par.errors import InputError, quoted, suggestion
 from eidola_par.scenario.document import Node, Place, parse_document
 from eidola_par.scenario.llm_config import read_config
 from eidola_par.scenario.section import Section
@@ -76,7 +76,14 @@ def read_model(workload: Section) -> Model:
             path = _config_path(holder, key)
             defaults, warnings = read_config(path, _LIMITS)
             section.fall_back_on(defaults)
+    try:
+        return _read_sizes(section, name, path, warnings)
+    except InputError as error:
+        fix = f"Sizes that workload.model leaves out come from {path}." if path else ""
+        raise InputError(str(error), fix=fix) from None
 
+
+def _read_sizes(section: Section, name: str, path: Path | None, warnings: list[str]) -> Model:
     def number(key: str, default: int | None = None) -> int:
         return section.integer(key, 1, _LIMITS[key], default)
 

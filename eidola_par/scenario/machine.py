@@ -77,7 +77,8 @@ def with_machine_file(machine: Node) -> tuple[Node, Path | None]:
     if "node" in base:
         base.setdefault("topology", Node(_CUSTOM, base["node"].place))
     base.setdefault("name", Node(path.name, machine.place))
-    return merged(replace(machine, value=base), replace(machine, value=own)), path
+    # A key that both lack is missing from the file.
+    return merged(Node(base, document.place), Node(own, document.place)), path
 
 
 def file_keys(document: Node) -> dict[str, Node]:

@@ -201,3 +201,17 @@ def test_json_escapes_name_the_same_file(tmp_path):
 def test_a_mistake_in_a_mapping_names_its_key():
     with pytest.raises(InputError, match=r"^scenario: workload.message: 4096 has no unit"):
         eidola_par.run(scenario(pattern("ring", 4096)))
+
+
+def test_a_key_that_a_machine_file_lacks_is_missing_from_that_file():
+    Path("m.yaml").write_text("version: 1\nnode: {gpus: 1}\n")
+    text = json.dumps(TREE | {"machine": {"topology": "m.yaml"}})
+    assert refusal(text) == "m.yaml, line 1: machine.links: is missing"
+
+
+def test_sizes_that_do_not_fit_name_the_config_that_they_come_from():
+    sizes = {"n_layer": 1, "n_embd": 12, "n_head": 3, "num_kv_heads": 2, "vocab_size": 8}
+    Path("config.json").write_text(json.dumps(sizes))
+    message = refusal(json.dumps(TREE | {"workload": {"kind": "llm", "model": "config.json"}}))
+    assert "kv_heads: 2 does not divide the 3 heads" in message
+    assert message.endswith("come from config.json.")
