@@ -1,0 +1,119 @@
+"""Each reader of users' files, with its seeds. Most go on to set up a run, or to make it."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+import dump_seeds
+import result_seeds
+import scenario_seeds
+import trace_seeds
+from harness import pattern, scenario
+from mutations import Seed
+
+import eidola_par
+from eidola_par.errors import StoppedError
+from eidola_par.machine.importers.importing import import_machine
+from eidola_par.runtime.checkpoints import open_checkpoint
+from eidola_par.runtime.simulation import Simulation
+from eidola_par.runtime.stage import Stage
+from eidola_par.scenario.load import load_scenario, override_from_text
+from eidola_par.studies.grid import read_grid
+from eidola_par.studies.logged_runs import Wanted, read_runs
+from eidola_par.team import Team
+
+SMALL = 64  # a sound scenario with more GPUs, or a larger batch, may rightly take long to set up
+
+
+class Target(NamedTuple):
+    mutants: int  # by default
+    read: Callable[[Path], object]
+    seeds: list[Seed]
+    blamed: tuple[str, ...] = ()  # what an error may name in place of the file
+
+
+def _set_up(source, overrides=()):
+    loaded = load_scenario(source, overrides)
+    sizes = loaded.machine.gpus, *(getattr(j.workload, "global_batch", 0) for j in loaded.jobs)
+    return Simulation(loaded, Stage(loaded, Team())) if max(sizes) <= SMALL else None
+
+
+def _machine(path):
+    _set_up(scenario(pattern("ring")) | {"machine": {"topology": str(path)}})
+
+
+def _workload(kind, key="path", **keys):
+    def run(path):
+        reports = count()
+
+        def stop(time_ps, done):
+            if next(reports):  # a write of 1 PiB rightly takes long
+                raise StoppedError(time_ps)
+
+        with suppress(eidola_par.DeadlockError, StoppedError):
+            _set_up(scenario({"kind": kind, key: str(path), **keys}, gpus=2)).run(stop)
+
+    return run
+
+
+def _set(path):
+    _set_up(scenario(pattern("ring")), [override_from_text(os.fsdecode(path.read_bytes()))])
+
+
+def _vary(path):
+    for point in read_grid([("--vary", os.fsdecode(path.read_bytes()))], []).points[:4]:
+        load_scenario(scenario(pattern("ring")), point.overrides)
+
+
+def _log(path):
+    for allows_partial in (True, False):
+        read_runs([path], Wanted(allows_partial=allows_partial, node_gpus=8), lambda note: None)
+
+
+def _look_at(results):
+    with results:
+        return str(results), results.traffic_matrix(), [*map(results.table, results.tables)]
+
+
+def _sweep(path):
+    with eidola_par.open_sweep(path) as sweep:
+        return sweep.rows(), _look_at(sweep.results(0))
+
+
+def _checkpoint(path):
+    with open_checkpoint(path, Team()) as checkpoint:
+        return checkpoint.warnings()
+
+
+_PROFILE = _workload("profile", missing="repeat")
+_TRACE = _workload("trace", missing="repeat")
+_COLLECTIVE = _workload("collective", "algorithm", op="all_reduce", size="1 MiB")
+
+TARGETS = {
+    "scenario": Target(150, _set_up, scenario_seeds.SCENARIOS),
+    "machine": Target(60, _machine, scenario_seeds.MACHINES),
+    "set": Target(60, _set, scenario_seeds.SETTINGS, ("--set", "scenario:")),
+    "vary": Target(50, _vary, scenario_seeds.VARIATIONS, ("--vary", "scenario:")),
+    "llm-config": Target(50, _workload("llm", "model", decode={}), scenario_seeds.CONFIGS),
+    "csv": Target(150, _workload("profile"), trace_seeds.CSV),
+    "pytorch-profile": Target(100, _PROFILE, trace_seeds.PYTORCH, ("workload.path",)),
+    "pytorch-trace": Target(100, _TRACE, trace_seeds.PYTORCH),
+    "chakra": Target(100, _TRACE, trace_seeds.CHAKRA),
+    "goal": Target(100, _TRACE, trace_seeds.GOAL),
+    "simai": Target(100, _TRACE, trace_seeds.SIMAI),
+    "archives": Target(100, _TRACE, trace_seeds.ARCHIVES),
+    "nccl-tests": Target(300, _log, trace_seeds.LOGS),
+    "msccl": Target(100, _COLLECTIVE, trace_seeds.MSCCL),
+    "nvidia-smi": Target(50, import_machine, dump_seeds.NVIDIA_SMI),
+    "rocm-smi": Target(50, import_machine, dump_seeds.ROCM_SMI),
+    "nccl-xml": Target(50, import_machine, dump_seeds.NCCL_XML),
+    "slurm": Target(30, import_machine, dump_seeds.SLURM),
+    "ns-3": Target(50, import_machine, dump_seeds.NS3),
+    "astra-sim": Target(50, import_machine, dump_seeds.ASTRA),
+    "results": Target(15, lambda p: _look_at(eidola_par.open_results(p)), result_seeds.RESULTS),
+    "sweep": Target(15, _sweep, result_seeds.SWEEPS),
+    "checkpoint": Target(50, _checkpoint, result_seeds.CHECKPOINTS),
+}
