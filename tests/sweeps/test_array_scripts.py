@@ -7,18 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from sweeping import (
-    AWKWARD,
-    SWEEP,
-    _in_own_folder,  # noqa: F401
-    awkward_profiles,
-    command,  # noqa: F401
-    names,
-    printed,
-    read_csv,
-)
-
-# ruff: noqa: F811 (fixtures)
+from sweeping import AWKWARD, SWEEP, awkward_profiles, names, printed, read_csv
 
 FOLDER = "my 'study' \"$(touch pwned)\"\r\n#SBATCH --array=0-99"
 
@@ -60,7 +49,7 @@ def test_they_pass_shellcheck(scripts):
 
 
 def test_a_large_grid_fits_slurms_limit_on_arrays_and_nothing_runs(command, monkeypatch):
-    monkeypatch.setattr("eidola_par.studies.slurm_array.MAX_TASKS", 3)
+    monkeypatch.setattr("eidola_par.studies.sweeps.slurm_array.MAX_TASKS", 3)
     flags = ["--vary", "seed=1,2,3,4", "--ranks-per-point", "8", "--slurm", "a/b"]
     assert command(*SWEEP, *flags).returncode == 0
     assert names() == ["a", "ring.yaml"]
