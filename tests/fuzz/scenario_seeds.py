@@ -144,6 +144,13 @@ SETTINGS = [
         "seed=0x1f",
     )
 ]
+QUANTITIES = [
+    Seed("argument", text.encode())
+    for text in (
+        *("1.5 KiB", "4e2 Gb/s", "1_000.5 MHz", "989 TFLOP/s", ".5%", "+7 \N{MICRO SIGN}s"),
+        *("9 cycles", "2 min", "0x1f", "4:1", "1.2x", "1.5G"),
+    )
+]
 VARIATIONS = [
     Seed("argument", text.encode())
     for text in (

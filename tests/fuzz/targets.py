@@ -15,15 +15,18 @@ from harness import pattern, scenario
 from mutations import Seed
 
 import eidola_par
-from eidola_par.errors import StoppedError
+from eidola_par.errors import InputError, StoppedError
 from eidola_par.machine.importers.importing import import_machine
+from eidola_par.results.sweep_points import quantities
 from eidola_par.runtime.checkpoints import open_checkpoint
 from eidola_par.runtime.simulation import Simulation
 from eidola_par.runtime.stage import Stage
+from eidola_par.scenario import units
 from eidola_par.scenario.load import load_scenario, override_from_text
-from eidola_par.studies.grid import read_grid
-from eidola_par.studies.logged_runs import Wanted, read_runs
+from eidola_par.studies.calibration.logged_runs import Wanted, read_runs
+from eidola_par.studies.sweeps.grid import read_grid
 from eidola_par.team import Team
+from eidola_par.traces.nccl_tests import parse_size
 
 SMALL = 64  # a sound scenario with more GPUs, or a larger batch, may rightly take long to set up
 
@@ -68,6 +71,17 @@ def _vary(path):
         load_scenario(scenario(pattern("ring")), point.overrides)
 
 
+def _quantity(path):
+    """Every kind of quantity reads the text, as the labels of a sweep's axis are read."""
+    text = os.fsdecode(path.read_bytes())
+    values = [*quantities([text]), parse_size(text)]
+    for read in (units.parse_integer, units.WALL_TIME.parse, units.time_or_cycles(3).parse):
+        with suppress(units.UnitError):
+            values.append(read(text))
+    if values == [None]:
+        raise InputError("is no quantity", file=path)
+
+
 def _log(path):
     for allows_partial in (True, False):
         read_runs([path], Wanted(allows_partial=allows_partial, node_gpus=8), lambda note: None)
@@ -97,6 +111,7 @@ TARGETS = {
     "machine": Target(60, _machine, scenario_seeds.MACHINES),
     "set": Target(60, _set, scenario_seeds.SETTINGS, ("--set", "scenario:")),
     "vary": Target(50, _vary, scenario_seeds.VARIATIONS, ("--vary", "scenario:")),
+    "quantity": Target(300, _quantity, scenario_seeds.QUANTITIES),
     "llm-config": Target(50, _workload("llm", "model", decode={}), scenario_seeds.CONFIGS),
     "csv": Target(150, _workload("profile"), trace_seeds.CSV),
     "pytorch-profile": Target(100, _PROFILE, trace_seeds.PYTORCH, ("workload.path",)),
