@@ -104,6 +104,7 @@ def _checkpoint(path):
 
 _PROFILE = _workload("profile", missing="repeat")
 _TRACE = _workload("trace", missing="repeat")
+_MODEL = _workload("llm", "model", decode={})
 _COLLECTIVE = _workload("collective", "algorithm", op="all_reduce", size="1 MiB")
 
 TARGETS = {
@@ -112,7 +113,7 @@ TARGETS = {
     "set": Target(60, _set, scenario_seeds.SETTINGS, ("--set", "scenario:")),
     "vary": Target(50, _vary, scenario_seeds.VARIATIONS, ("--vary", "scenario:")),
     "quantity": Target(300, _quantity, scenario_seeds.QUANTITIES),
-    "llm-config": Target(50, _workload("llm", "model", decode={}), scenario_seeds.CONFIGS),
+    "llm-config": Target(50, _MODEL, scenario_seeds.CONFIGS, ("workload.parallel",)),
     "csv": Target(150, _workload("profile"), trace_seeds.CSV),
     "pytorch-profile": Target(100, _PROFILE, trace_seeds.PYTORCH, ("workload.path",)),
     "pytorch-trace": Target(100, _TRACE, trace_seeds.PYTORCH),
