@@ -34,9 +34,13 @@ def _encode(tree):
     return content.getvalue()
 
 
+def _stored(name):
+    with h5py.File(_FIXTURES / name) as file:
+        return _tree_of(file)
+
+
 _FIXTURES = ROOT / "tests/fixtures"
-with h5py.File(_FIXTURES / "format-1.h5") as _file:
-    _RUN = _tree_of(_file)
+_RUN = _stored("format-1.h5")
 _SWEEP = {
     "@format": "eidola sweep",
     "@format_version": 1,
@@ -52,6 +56,9 @@ _SWEEP = {
     "runs": {"a": _RUN | {"@summary": '{"time_ps": 5}'}},
 }
 
-RESULTS = [Seed("run.h5", _encode(_RUN), _RUN, _encode, is_hdf5=True)]
+RESULTS = [
+    Seed("run.h5", _encode(tree), tree, _encode, is_hdf5=True)
+    for tree in (_RUN, _stored("results-1-jobs.h5"))
+]
 SWEEPS = [Seed("sweep.h5", _encode(_SWEEP), _SWEEP, _encode, is_hdf5=True)]
 CHECKPOINTS = [Seed("run.ckpt", (_FIXTURES / "format-1.ckpt").read_bytes())]
