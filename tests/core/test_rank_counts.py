@@ -94,7 +94,7 @@ def test_kernels_with_jitter(team, shape, detailed):
         jitter={"launch": "2 us", "compute": "30%"},
     )
     source["simulation"]["polls"] = rng.choice(["counted", "explicit"])
-    source["record"] = {"profile": True}
+    source["record"] = {"profile": True, "timeline": True}
     assert_same(eidola_par.run(source), lambda: simulate(load_scenario(source)), team)
 
 
@@ -134,6 +134,35 @@ def test_more_ranks_than_gpus_and_a_write_past_4_gib(team):
 
 
 @pytest.mark.mpi
+def test_batches_that_outgrow_their_inbox_again_and_again(team, tmp_path):
+    rows = [(turn * 10**8, 0, 1, 8) for turn in range(4) for _ in range(40 * 3**turn)]
+    loaded = load_scenario(scenario(shared_profile(team, tmp_path, rows), "full-mesh", 2))
+    split = simulate(loaded, team)
+    assert split.payload_bytes == 8 * len(rows)
+    assert_same(split, lambda: simulate(loaded), team)
+
+
+@pytest.mark.mpi
+def test_the_longest_chain_is_all_of_a_rally_and_one_ranks_share_of_an_exchange(team):
+    def counts(programs):
+        mesh = scenario(pattern("ring"), "full-mesh", 2)
+        ranks = run_programs(mesh, programs, team, owners=np.arange(2)).table("ranks")
+        return ranks["chain_events"].max(), ranks["events"].sum()
+
+    def player(gpu, waits_first):
+        program = Program()
+        with program.loop(100) as turn:
+            program.wait(0, turn + waits_first)
+            program.signal(1 - gpu, 0, turn + 1)
+        return gpu, program
+
+    chain, events = counts([player(0, 0), player(1, 1)])
+    assert events - 2 <= chain <= events  # both begin at once
+    chain, events = counts([player(0, 0), player(1, 0)])
+    assert 2 * chain == events
+
+
+@pytest.mark.mpi
 def test_idle_time_is_jumped_over(team, tmp_path):
     """Promises alone would take 10 s / 1 us = 10 million rounds."""
     rows = [(i * 10**10, i % 2, 1 - i % 2, 4096) for i in range(1_000)]
@@ -159,6 +188,20 @@ def test_every_rank_learns_of_an_error_on_one(team):
     faulty.put(9, 1, 1)
     with pytest.raises(eidola_par.InputError, match="gpu3 writes to GPU 9"):
         run_programs(scenario(pattern("ring")), [(0, endless), (3, faulty)], team)
+
+
+@pytest.mark.mpi
+def test_rank_0_fetches_from_the_others_and_all_learn_of_a_failure(team):
+    def look_up(number):
+        if number == -1 - team.rank:
+            raise MemoryError
+        return 10 * number if number == team.rank else None
+
+    fetched = team.serve_root(lambda fetch: list(map(fetch, range(team.size))), look_up)
+    assert fetched == (None if team.rank else list(range(0, 10 * team.size, 10)))
+    for rank in (0, 1):
+        with pytest.raises(eidola_par.InputError, match=f"rank {rank} ran out of memory"):
+            team.serve_root(lambda fetch, rank=rank: fetch(-1 - rank), look_up)
 
 
 @pytest.mark.parametrize("ranks", [2, 3, 4, 7])
