@@ -20,6 +20,12 @@ from eidola_par.results.summary import summary_lines
 _NAME_A_RESULT = "Name the .h5 file that eidola run wrote, or run the scenario again."
 _SHOWN = {"gpus", "links", "components", "workgroups", "jobs", "collectives", "breakdown"}
 
+# What h5py and NumPy raise for an item that is missing, or of another shape or type.
+SIGNS_OF_DAMAGE = (
+    *(OSError, LookupError, ValueError, TypeError),
+    *(AttributeError, ArithmeticError, RuntimeError),
+)
+
 
 class Results:
     """The results of one run, from `run` or `open_results`. ``print`` shows a summary.
@@ -71,7 +77,7 @@ class Results:
             self.scenario = json.loads(self._file["scenario"][()])
             self.warnings = self._file["warnings"].asstr()[()].tolist()
             self.tables = [key for key, item in self._file.items() if isinstance(item, h5py.Group)]
-        self._extras = self._read_extras()
+            self._extras = self._read_extras()
         vars(self).update(self._extras)
 
     def summary(self) -> dict[str, Any]:
@@ -100,8 +106,11 @@ class Results:
     def traffic_matrix(self) -> NDArray[np.int64]:
         """Return the payload bytes from each GPU (row) to each GPU (column), dense."""
         traffic = self.table("traffic")
-        matrix = np.zeros((self.gpus, self.gpus), np.int64)
-        matrix[traffic["src"], traffic["dst"]] = traffic["payload_bytes"]
+        with self._reading():
+            if self.gpus != len(self._file["gpus/gpu"]):  # before it sizes the matrix
+                raise ValueError
+            matrix = np.zeros((self.gpus, self.gpus), np.int64)
+            matrix[traffic["src"], traffic["dst"]] = traffic["payload_bytes"]
         return matrix
 
     def close(self) -> None:
@@ -134,7 +143,8 @@ class Results:
 
     def _summary_lines(self) -> dict[str, str]:
         tables = {name: self.table(name) for name in _SHOWN.intersection(self.tables)}
-        return summary_lines(self.summary(), self.burst_bytes, tables, self.scenario)
+        with self._reading():
+            return summary_lines(self.summary(), self.burst_bytes, tables, self.scenario)
 
     def _read_extras(self) -> dict[str, Any]:
         """The keys that only traces, LLM steps and resumed runs have."""
@@ -156,8 +166,9 @@ class Results:
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
-            yield
-        except (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError):
+            with np.errstate(divide="raise", invalid="raise"):
+                yield
+        except SIGNS_OF_DAMAGE:
             cause = "is not a results file, or is damaged"
             raise InputError(cause, file=self._name, fix=_NAME_A_RESULT) from None
 

@@ -12,6 +12,7 @@ import h5py
 
 from eidola_par.errors import InputError
 from eidola_par.results.layout import FORMAT, SWEEP_FORMAT, SWEEP_FORMAT_VERSION
+from eidola_par.results.reader import SIGNS_OF_DAMAGE
 from eidola_par.results.sweep_points import DONE, SweepPoint, column_name
 
 
@@ -105,7 +106,7 @@ class SweepFile:
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, LookupError, ValueError, TypeError, RuntimeError, OverflowError):
+        except SIGNS_OF_DAMAGE:
             raise InputError("is not a sweep's file, or is damaged", file=self.name) from None
 
 

@@ -23,9 +23,6 @@ SCALE = int(os.environ.get("EIDOLA_FUZZ", "1"))
 HANG_CPU_S = 10  # a mutant takes milliseconds
 ROOM_BYTES = 2**30
 
-_UNCHECKED = pytest.mark.xfail(strict=True, reason="a missing or misshapen column is not caught")
-READERS = [pytest.param(n, marks=_UNCHECKED) if n in ("results", "sweep") else n for n in TARGETS]
-
 
 class Hang(BaseException):
     """No reader catches it."""
@@ -70,7 +67,7 @@ def _outcome(target, path):
 
 @pytest.mark.timeout(300 * SCALE)
 @pytest.mark.filterwarnings("error::RuntimeWarning")  # NumPy's, of an overflow
-@pytest.mark.parametrize("name", READERS)
+@pytest.mark.parametrize("name", TARGETS)
 def test_a_mutant_is_read_or_refused(name, tmp_path):
     target = TARGETS[name]
     seeds = target.seeds

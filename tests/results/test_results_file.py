@@ -175,6 +175,33 @@ def test_a_file_without_its_totals_is_refused(tmp_path):
         eidola_par.open_results(copy)
 
 
+@pytest.mark.parametrize(
+    ("item", "data"),
+    [
+        ("gpus", None),
+        ("links/busy_ps", None),
+        ("warnings", "one text"),
+        ("components/name", "one text"),
+        ("traffic/src", [0, 1]),
+        ("traffic/dst", [0, 1, 99]),
+        ("traffic/payload_bytes", [0, 1, float("nan")]),
+    ],
+)
+def test_an_item_that_is_missing_or_misshapen_is_refused(tmp_path, item, data):
+    copy = shutil.copyfile(FORMAT_1, tmp_path / "r.h5")
+    with h5py.File(copy, "r+") as file:
+        del file[item]
+        if data is not None:
+            file[item] = data
+
+    def look():
+        with eidola_par.open_results(copy) as results:
+            return str(results), results.traffic_matrix()
+
+    with pytest.raises(InputError, match=r"r.h5: is not a results file, or is damaged"):
+        look()
+
+
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"gone.h5: cannot be read"):
         eidola_par.open_results(tmp_path / "gone.h5")
