@@ -88,8 +88,8 @@ cdef struct Port:
     uint32_t serial
     uint32_t far  # the component at the far end, in its own rank's numbering
     int32_t neighbour  # that rank's outbox, or NONE if it is this one
-    int64_t payload_bytes
-    int64_t packets
+    uint64_t payload_bytes  # unsigned sums may wrap, in a run that is then refused for its total
+    uint64_t packets
     int64_t busy_ps
     int64_t longest_queue_ps
     double queue_ps  # summed over packets, which can pass 64 bits
@@ -279,7 +279,7 @@ cdef struct Gpu:
     Flags flags
     Device* device  # NULL in an eidolon
     Track* track  # NULL without a timeline
-    int64_t received_bytes
+    uint64_t received_bytes
     int32_t waiting  # programs that wait for a flag
     int32_t first_worker  # among the instances that a crowd slows, or NONE
 
@@ -428,7 +428,7 @@ cdef struct Sim:
 
     uint64_t digest  # a sum of hashes, so the order of adding does not matter
     int64_t events
-    int64_t emitted_bytes  # a measure of progress
+    uint64_t emitted_bytes  # a measure of progress
     int64_t retired  # workgroups: another
     int64_t stamped  # and a third
     int64_t* landed_at  # for each GPU of the machine, its last write that landed on this rank

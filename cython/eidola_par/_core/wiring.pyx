@@ -227,7 +227,7 @@ cdef port_counters(const Sim* sim):
         out[0, i] = port.payload_bytes
         out[1, i] = port.packets
         out[2, i] = port.busy_ps
-        out[3, i] = <int64_t>(port.queue_ps / max(1, port.packets) + 0.5)
+        out[3, i] = <int64_t>(port.queue_ps / max(1, <int64_t>port.packets) + 0.5)
         out[4, i] = port.longest_queue_ps
         if sim.buffer_bytes:
             out[5, i] = sim.gates[i].stall_ps
