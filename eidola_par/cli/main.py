@@ -9,30 +9,19 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, redirect_stdout
+from importlib import import_module
 from io import StringIO, TextIOWrapper
 from typing import NoReturn
 
-from eidola_par.cli import (
-    calibrate,
-    collective,
-    diff,
-    doctor,
-    estimate,
-    explain,
-    export,
-    plan,
-    report,
-    resume,
-    run,
-    speedup,
-    sweep,
-    topology,
-)
 from eidola_par.errors import EidolaError, InputError, StoppedError
 from eidola_par.runtime.launch import join_world, launcher_rank
 from eidola_par.team import Team
 from eidola_par.version import VERSION
 
+_COMMANDS = (
+    *("run", "resume", "estimate", "plan", "sweep", "collective", "calibrate", "topology"),
+    *("explain", "diff", "report", "export", "speedup", "doctor"),
+)
 _YOUNG_OBJECTS = 100_000  # between collections; at Python's default they take a tenth of start-up
 
 
@@ -82,23 +71,9 @@ def _parse(arguments: Sequence[str] | None, team: Team) -> argparse.Namespace:
     )
     parser.add_argument("--version", action="version", version=f"eidola {VERSION}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (
-        run,
-        resume,
-        estimate,
-        plan,
-        sweep,
-        collective,
-        calibrate,
-        topology,
-        explain,
-        diff,
-        report,
-        export,
-        speedup,
-        doctor,
-    ):
-        name = module.__name__.rpartition(".")[2]
+    first = sys.argv[1:2] if arguments is None else arguments[:1]
+    for name in [name for name in _COMMANDS if name in first] or _COMMANDS:
+        module = import_module(f"eidola_par.cli.{name}")
         command = commands.add_parser(
             name, help=module.HELP, description=module.HELP, allow_abbrev=False
         )

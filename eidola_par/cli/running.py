@@ -57,12 +57,12 @@ class Runner:
 
     def run(self, name: str, execute: Callable[..., object]) -> None:
         """`name` is the default for the output."""
-        from eidola_par.results.reader import open_results
-
         team, output = self._team, self._output or Path(f"{name}.h5")
         saving = self._saving(name, output)
 
         def show() -> None:
+            from eidola_par.results.reader import open_results
+
             with open_results(output) as results:
                 is_json = self._options.json
                 print_out(

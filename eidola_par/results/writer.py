@@ -1,43 +1,40 @@
 """Merges the ranks' shares into one file, in an order that does not depend on the partition."""
 
-import json
-import resource
-import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import pairwise
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import h5py
 import numpy as np
 
 from eidola_par.results.destination import Destination
-from eidola_par.results.layout import FORMAT, FORMAT_VERSION, TABLES
+from eidola_par.results.layout import TABLES
+from eidola_par.results.memory_use import resident_bytes
 from eidola_par.results.outcome import LongTable, Outcome, Rows
 from eidola_par.team import Team
-from eidola_par.version import VERSION
+
+if TYPE_CHECKING:
+    from eidola_par.results.hdf5_file import Hdf5File
 
 PIECE_ROWS = 2**17  # about the most that rank 0 holds of other ranks' rows
 
 
 def write_results(outcome: Outcome, destination: Destination, team: Team, began: float) -> bytes:
     """Return what `Destination.commit` does, on rank 0. `began` is the run's `perf_counter`."""
-    file: Any = None
+    file = None
     try:
-        file = team.on_root(lambda: h5py.File(destination.open(), "w"))
+        file = team.on_root(lambda: _create(destination))
         tables = {name: _in_pieces(name, rows) for name, rows in outcome.tables.items()}
         for name, table in {**tables, **outcome.long_tables}.items():
             _write_table(file, destination, name, table, team)
-        own = {"rank": team.rank, **outcome.rank, "peak_rss_bytes": _peak_rss_bytes()}
+        own = {"rank": team.rank, **outcome.rank, "peak_rss_bytes": resident_bytes()[1]}
         row = {key: np.array([value]) for key, value in own.items()}
         _write_table(file, destination, "ranks", _in_pieces("ranks", row), team)
         summary = _summarize(outcome, own["peak_rss_bytes"], team)
 
         def finish() -> bytes:
-            _write_header(file, outcome)
-            file.attrs.update(summary, wall_s=time.perf_counter() - began)
+            assert file
+            file.describe(outcome, summary | {"wall_s": time.perf_counter() - began})
             file.close()
             return destination.commit()
 
@@ -46,6 +43,12 @@ def write_results(outcome: Outcome, destination: Destination, team: Team, began:
         if file:
             file.close()
         destination.discard()
+
+
+def _create(destination: Destination) -> "Hdf5File":
+    from eidola_par.results.hdf5_file import Hdf5File  # the other ranks never load HDF5
+
+    return Hdf5File(destination.open())
 
 
 def _in_pieces(name: str, rows: Rows) -> LongTable:
@@ -60,35 +63,16 @@ def _in_pieces(name: str, rows: Rows) -> LongTable:
 
 
 def _write_table(
-    file: Any, destination: Destination, name: str, table: LongTable, team: Team
+    file: "Hdf5File | None", destination: Destination, name: str, table: LongTable, team: Team
 ) -> None:
     counts = team.combine(table.counts, _add_padded)
-    datasets = {}
-    if team.rank == 0:
-        for column, (units, description, dtype) in TABLES[name].items():
-            stored = h5py.string_dtype() if dtype == "text" else dtype
-            datasets[column] = file.create_dataset(f"{name}/{column}", (counts.sum(),), stored)
-            datasets[column].attrs.update(units=units, description=description)
-
-    key, written = next(iter(TABLES[name])), 0
+    key = next(iter(TABLES[name]))
+    if file:
+        file.begin_table(name, counts.sum())
     for key_range in _pieces(counts):
         parts = team.gather(table.rows(*key_range))
-        if not parts or destination.has_failed:
-            continue
-        piece = _merged([part for part in parts if len(part[key])] or parts[:1], key)
-        for column, dataset in datasets.items():
-            _write_rows(dataset, written, piece[column])
-        written += len(piece[key])
-
-
-def _write_rows(dataset: Any, first: int, values: Any) -> None:
-    if values.dtype.hasobject:
-        dataset[first : first + len(values)] = values
-    elif len(values):  # several times quicker than slicing, for each call
-        place = dataset.id.get_space()
-        place.select_hyperslab((first,), (len(values),))
-        whole = h5py.h5s.create_simple(values.shape)
-        dataset.id.write(whole, place, np.ascontiguousarray(values, dataset.dtype))
+        if file and not destination.has_failed:
+            file.append(_merged([part for part in parts if len(part[key])] or parts[:1], key))
 
 
 def _merged(parts: list[Rows], key: str) -> Rows:
@@ -140,35 +124,3 @@ def _summarize(outcome: Outcome, peak_rss_bytes: float, team: Team) -> dict[str,
         "digest": f"{totals['digest'] % 2**64:016x}",
         "peak_rss_bytes": team.combine(peak_rss_bytes, max),
     }
-
-
-def _write_header(file: Any, outcome: Outcome) -> None:
-    file.attrs.update(
-        format=FORMAT,
-        format_version=FORMAT_VERSION,
-        eidola_version=VERSION,
-        description=outcome.description,
-        seed=outcome.scenario["seed"],
-        burst_bytes=outcome.burst_bytes,
-    )
-    if outcome.resumed_at_ps is not None:
-        file.attrs["resumed_at_ps"] = outcome.resumed_at_ps
-    # A file name in a warning may hold bytes that are not UTF-8.
-    warnings = [warning.encode(errors="backslashreplace") for warning in outcome.warnings]
-    texts = {
-        "scenario": (json.dumps(outcome.scenario, indent=2), "the scenario with its defaults"),
-        "warnings": (np.array(warnings, h5py.string_dtype()), "what the run had to assume"),
-        "components/name": (np.array(outcome.component_names(), "S"), "GPUs, then the others"),
-    }
-    for name, (data, description) in texts.items():
-        file.create_dataset(name, data=data).attrs.update(units="text", description=description)
-
-
-def _peak_rss_bytes() -> int:
-    # On Linux getrusage also counts the process that started this one.
-    with suppress(OSError):
-        for line in Path("/proc/self/status").read_bytes().splitlines():
-            if line.startswith(b"VmHWM:"):
-                return int(line.split()[1]) * 1024
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak if sys.platform == "darwin" else peak * 1024

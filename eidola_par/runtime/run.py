@@ -14,7 +14,6 @@ from eidola_par.limits import MAX_TOTAL
 from eidola_par.results.destination import Destination
 from eidola_par.results.layout import FORMAT
 from eidola_par.results.outcome import Outcome
-from eidola_par.results.reader import Results, open_results
 from eidola_par.results.writer import write_results
 from eidola_par.runtime.driver import Progress
 from eidola_par.runtime.launch import join_world
@@ -31,6 +30,7 @@ from eidola_par.scenario.load import (
 from eidola_par.team import Team
 
 if TYPE_CHECKING:
+    from eidola_par.results.reader import Results
     from eidola_par.runtime.checkpoints import Checkpoint, Saving
 
 
@@ -39,13 +39,15 @@ def run(
     *,
     output: str | os.PathLike[str] | None = None,
     overrides: Mapping[str, object] | None = None,
-) -> Results:
+) -> "Results":
     """Simulate a scenario, given as a path or as a mapping.
 
     `overrides` maps dotted keys to values, as ``--set`` does. Results stay in memory unless
     `output` names a file. Under ``mpiexec`` every rank makes this call, and every rank gets the
     results or the same error: `InputError` for bad input, `DeadlockError` for a stalled system.
     """
+    from eidola_par.results.reader import Results, open_results
+
     team = join_world()
     changes = [override_from_value(key, value) for key, value in (overrides or {}).items()]
     path = None if output is None else Path(output)

@@ -12,6 +12,7 @@ from eidola_par.scenario.library import MAX_CHANNELS, PROTOCOLS
 from eidola_par.scenario.machine import MachineSpec
 from eidola_par.scenario.polling import Polling, read_polling
 from eidola_par.scenario.section import Section
+from eidola_par.scenario.spec import WorkloadSpec
 from eidola_par.scenario.units import PS_PER_S, SIZE, time_or_cycles
 
 OPERATIONS = (
@@ -55,10 +56,19 @@ class Call:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class CollectiveSpec:
+class CollectiveSpec(WorkloadSpec):
     calls: tuple[Call, ...]
     detailed: tuple[int, ...] | range
     polling: Polling
+
+    def files(self) -> list[Path | None]:
+        return [own.path for own in self._own_algorithms()]
+
+    def holds_function(self) -> bool:
+        return any(own.function for own in self._own_algorithms())
+
+    def _own_algorithms(self) -> list[OwnAlgorithm]:
+        return [call.algorithm for call in self.calls if isinstance(call.algorithm, OwnAlgorithm)]
 
 
 def read_collective(section: Section, machine: MachineSpec) -> CollectiveSpec:

@@ -104,6 +104,12 @@ def parse_document(text: str, place: Place, *, with_lines: bool) -> Node:
         raise place.error("not valid YAML or JSON: an escape names no character") from None
 
 
+def parse_shipped(text: str, source: str) -> Node:
+    """Parse a file of our own. libyaml is quicker, but users' text must not depend on having it."""
+    events = yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    return _Builder(Place(source, Path()), with_lines=True).document(events)
+
+
 def wrap(value: object, place: Place) -> Node:
     """Make a tree of Python values."""
     count = 0

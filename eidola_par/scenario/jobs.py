@@ -1,6 +1,5 @@
 """The `jobs` list: several workloads that share a machine, each on GPUs of its own."""
 
-import hashlib
 import re
 from dataclasses import dataclass, replace
 
@@ -8,8 +7,9 @@ from eidola_par.errors import quoted
 from eidola_par.limits import MAX_TIME_PS
 from eidola_par.scenario.machine import MachineSpec
 from eidola_par.scenario.section import Section
+from eidola_par.scenario.spec import WorkloadSpec
 from eidola_par.scenario.units import time_or_cycles
-from eidola_par.scenario.workload import WorkloadSpec, read_workload
+from eidola_par.scenario.workload import read_workload
 
 MAX_JOBS = 256
 MAX_NAME = 100
@@ -81,6 +81,8 @@ def _place(
     if placement == "spread":
         units = [units[i * len(units) // wanted] for i in range(wanted)]
     elif placement == "random":
+        import hashlib  # slow to load
+
         units.sort(key=lambda unit: hashlib.sha256(f"{seed} {unit[0]}".encode()).digest())
     gpus = sorted(gpu for unit in units[:wanted] for gpu in unit)
     for gpu in gpus:

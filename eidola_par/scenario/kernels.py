@@ -12,6 +12,7 @@ from eidola_par.scenario.gpu import GpuSpec
 from eidola_par.scenario.machine import MachineSpec
 from eidola_par.scenario.polling import Polling, read_polling
 from eidola_par.scenario.section import Section
+from eidola_par.scenario.spec import WorkloadSpec
 from eidola_par.scenario.units import PS_PER_S, SIZE, time_or_cycles
 
 MAX_WORKGROUPS = 2**20  # on one GPU
@@ -61,7 +62,7 @@ Shape = Gemv | Gemm | Embedding | OwnKernel
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class KernelSpec:
+class KernelSpec(WorkloadSpec):
     shape: Shape
     workgroups: int
     occupancy: int  # workgroups that fit a compute unit
@@ -72,6 +73,12 @@ class KernelSpec:
     profile: Path | None  # what the eidolons replay
     flag_region: range  # the addresses in that profile that are flags
     place: Place  # of the kernel's name
+
+    def files(self) -> list[Path | None]:
+        return [self.profile, self.shape.path if isinstance(self.shape, OwnKernel) else None]
+
+    def holds_function(self) -> bool:
+        return isinstance(self.shape, OwnKernel) and self.shape.function is not None
 
 
 _COMMON_KEYS = (

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from pathlib import Path
 from typing import NamedTuple
 
 from eidola_par.limits import MAX_GPUS
@@ -17,6 +18,7 @@ from eidola_par.scenario.llm_software import (
 )
 from eidola_par.scenario.machine import MachineSpec
 from eidola_par.scenario.section import Section
+from eidola_par.scenario.spec import WorkloadSpec
 from eidola_par.scenario.tuning import Tuning, read_tuning
 
 LLM_KEYS = (
@@ -40,12 +42,15 @@ class Split(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class LlmSpec:
+class LlmSpec(WorkloadSpec):
     model: Model
     split: Split  # checked only when it is run, since a plan replaces it
     roofline: RooflineSpec
     tuning: Tuning
     places: Mapping[str, Place]  # for errors about the split and the size of the step
+
+    def files(self) -> list[Path | None]:
+        return [self.model.path]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from eidola_par.errors import InputError, quoted, suggestion
-from eidola_par.scenario.document import Node, Place, parse_document
+from eidola_par.scenario.document import Node, parse_shipped
 from eidola_par.scenario.llm_config import read_config
 from eidola_par.scenario.section import Section
 
@@ -140,6 +140,6 @@ def _is_folder(start: Path, name: str) -> bool:
 @cache
 def _named_models() -> dict[str, Node]:
     text = (files("eidola_par.scenario") / "llm_models.yaml").read_text(encoding="utf-8")
-    models = parse_document(text, Place("llm_models.yaml", Path()), with_lines=True).value
+    models = parse_shipped(text, "llm_models.yaml").value
     assert isinstance(models, dict)
     return models

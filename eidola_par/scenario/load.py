@@ -1,14 +1,13 @@
 """A whole scenario: from a file or a mapping, with overrides."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from eidola_par import limits
 from eidola_par.errors import InputError, quoted
-from eidola_par.scenario.collectives import CollectiveSpec, OwnAlgorithm
 from eidola_par.scenario.document import (
     MAX_DEPTH,
     Node,
@@ -20,13 +19,9 @@ from eidola_par.scenario.document import (
 )
 from eidola_par.scenario.faults import Fault, read_faults
 from eidola_par.scenario.jobs import Job, read_jobs
-from eidola_par.scenario.kernels import KernelSpec, OwnKernel
-from eidola_par.scenario.llm import LlmSpec
 from eidola_par.scenario.machine import MachineSpec, file_keys, read_machine, with_machine_file
 from eidola_par.scenario.section import Section
-from eidola_par.scenario.traces import TraceSpec
 from eidola_par.scenario.units import SIZE
-from eidola_par.scenario.workload import ProfileSpec
 
 VERSION = 1
 TIMELINE_ROWS = 2**23
@@ -51,29 +46,11 @@ class Scenario:
     resolved: dict[str, Any]  # the same scenario with every default, as plain values
 
     def input_files(self) -> list[Path]:
-        paths = [self.machine_file]
-        for workload in (job.workload for job in self.jobs):
-            if isinstance(workload, TraceSpec):
-                paths += workload.files()
-            elif isinstance(workload, ProfileSpec):
-                paths.append(workload.path)
-            elif isinstance(workload, KernelSpec):
-                paths.append(workload.profile)
-            elif isinstance(workload, LlmSpec):
-                paths.append(workload.model.path)
-        return [path for path in (*paths, *(own.path for own in self._own_code())) if path]
+        named = (path for job in self.jobs for path in job.workload.files())
+        return [path for path in (self.machine_file, *named) if path]
 
     def holds_function(self) -> bool:
-        """Whether it has a caller's function in it, which cannot be sent to another rank."""
-        return any(own.function for own in self._own_code())
-
-    def _own_code(self) -> Iterator[OwnKernel | OwnAlgorithm]:
-        for workload in (job.workload for job in self.jobs):
-            if isinstance(workload, KernelSpec) and isinstance(workload.shape, OwnKernel):
-                yield workload.shape
-            elif isinstance(workload, CollectiveSpec):
-                algorithms = (call.algorithm for call in workload.calls)
-                yield from (each for each in algorithms if isinstance(each, OwnAlgorithm))
+        return any(job.workload.holds_function() for job in self.jobs)
 
 
 def override_from_text(argument: str) -> Override:

@@ -59,6 +59,9 @@ class Section:
         path = f"{self._place.key}.{key}" if self._place.key else key
         return replace(place, key=self._paths.get(key, path))
 
+    def has_only(self, keys: Collection[str]) -> bool:
+        return all(key in keys for key in self._entries)
+
     def allow(self, keys: Collection[str]) -> None:
         """Refuse any other key. Call it first: a misspelt key also looks like a missing one."""
         for key, node in self._entries.items():

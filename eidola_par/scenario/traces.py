@@ -10,14 +10,16 @@ from pathlib import Path
 
 from eidola_par.scenario.document import Place
 from eidola_par.scenario.machine import MachineSpec
+from eidola_par.scenario.profiles import read_gpu_list, read_repeat_missing
 from eidola_par.scenario.section import Section
+from eidola_par.scenario.spec import WorkloadSpec
 from eidola_par.scenario.tuning import Tuning, read_tuning
 
 TRACE_KEYS = ("path", "gpus", "missing", "scale", "unsized", "tuning")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class TraceSpec:
+class TraceSpec(WorkloadSpec):
     path: Path  # a file, a folder, an archive, or the prefix of Chakra's files
     gpus: tuple[int, ...] | None  # where each GPU of the job runs
     repeat_missing: bool
@@ -45,21 +47,6 @@ def read_trace(section: Section, machine: MachineSpec) -> TraceSpec:
         tuning=read_tuning(section),
         places={key: section.place(key) for key in TRACE_KEYS if key in section},
     )
-
-
-def read_gpu_list(section: Section, machine: MachineSpec) -> tuple[int, ...] | None:
-    if "gpus" not in section:
-        return None
-    gpus = section.integers("gpus", 0, machine.gpus - 1)
-    if not gpus:
-        raise section.place("gpus").error("names no GPU")
-    if len(set(gpus)) < len(gpus):
-        raise section.place("gpus").error("names a GPU twice")
-    return gpus
-
-
-def read_repeat_missing(section: Section) -> bool:
-    return "missing" in section and section.choice("missing", ("refuse", "repeat")) == "repeat"
 
 
 def _read_path(section: Section) -> Path:

@@ -5,7 +5,7 @@ import numpy as np
 from eidola_par._core.images import Stall
 from eidola_par.errors import counted, quoted
 from eidola_par.machine.topology import Isolation
-from eidola_par.scenario.workload import ProfileSpec
+from eidola_par.scenario.profiles import ProfileSpec
 from eidola_par.traces.csv_profile import read_profile
 from eidola_par.traces.records import NO_FLAG, Profile
 from eidola_par.workloads import write_table

@@ -5,9 +5,9 @@ import numpy as np
 from eidola_par._core.images import NONE, Ints
 from eidola_par._core.support import draw
 from eidola_par.machine.topology import Isolation
+from eidola_par.scenario.patterns import PatternSpec
 from eidola_par.scenario.shapes import ClusterShape
 from eidola_par.scenario.units import SIZE
-from eidola_par.scenario.workload import PatternSpec
 from eidola_par.workloads.bursts import choose_burst
 from eidola_par.workloads.expression import GPU, INDEX, Table, Value
 from eidola_par.workloads.program import Launch, Program

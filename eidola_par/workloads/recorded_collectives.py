@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from eidola_par.machine.topology import Isolation
+from eidola_par.scenario.profiles import ProfileSpec
 from eidola_par.scenario.units import TIME
-from eidola_par.scenario.workload import ProfileSpec
 from eidola_par.traces.job import Job, assemble
 from eidola_par.traces.kineto import read_source
 from eidola_par.traces.records import Collective, Operation

@@ -8,7 +8,7 @@ from eidola_par._core.images import GpuModel, Ints, Stall
 from eidola_par.machine.topology import Isolation, Topology
 from eidola_par.machine.twins import Twins
 from eidola_par.scenario.load import Scenario
-from eidola_par.scenario.workload import WorkloadSpec
+from eidola_par.scenario.spec import WorkloadSpec
 from eidola_par.team import Team
 from eidola_par.workloads.program import Grid, Launch
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from eidola_par.errors import InputError
 from eidola_par.machine.building import build_topology
+from eidola_par.results.memory_use import resident_bytes
 from eidola_par.runtime.partition import partition
 from eidola_par.runtime.placing import shared_gpu_model
 from eidola_par.runtime.simulation import Simulation
@@ -19,7 +20,6 @@ from eidola_par.studies.estimate.memory import (
     Memory,
     core_uses,
     record_uses,
-    resident_bytes,
     timeline_rows,
 )
 from eidola_par.team import T, Team

@@ -1,10 +1,7 @@
 """From a census to the memory of a run."""
 
-import resource
 import sys
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from eidola_par._core.images import LOG_COLUMNS, FabricImage, GpuModel
 from eidola_par.results.writer import PIECE_ROWS
@@ -88,14 +85,3 @@ def record_uses(census: Census, scenario: Scenario, ports: int) -> dict[str, flo
         _TIMELINE: rows * _TIMELINE_ROW + ports * _PORT_SAMPLES if rows else 0,
         "the profile": 2 * writes * len(LOG_COLUMNS) * WORD * scenario.records_profile,
     }
-
-
-def resident_bytes() -> tuple[int, int]:
-    """This process's, now and at the most so far."""
-    with suppress(OSError, KeyError):
-        lines = Path("/proc/self/status").read_bytes().splitlines()
-        fields = dict(line.split()[:2] for line in lines if line.startswith(b"Vm"))
-        return int(fields[b"VmRSS:"]) * 1024, int(fields[b"VmHWM:"]) * 1024
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    peak *= 1 if sys.platform == "darwin" else 1024
-    return peak, peak

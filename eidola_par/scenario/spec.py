@@ -1,0 +1,16 @@
+"""What the workloads of all kinds have in common."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class WorkloadSpec:
+    __slots__ = ()
+
+    def files(self) -> Iterable[Path | None]:
+        """Those that a run of it reads."""
+        return ()
+
+    def holds_function(self) -> bool:
+        """Whether it has a caller's function in it, which cannot be sent to another rank."""
+        return False
