@@ -11,6 +11,10 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("EIDOLA_SHARED", ROOT.parent / "shared"))
 
+measures_memory = pytest.mark.skipif(
+    "libasan" in os.environ.get("LD_PRELOAD", ""), reason="AddressSanitizer takes memory of its own"
+)
+
 # A full packet takes 4,098 B at 20 ps a byte.
 LINK = {"bandwidth": "400 Gb/s", "latency": "1 us", "packet": "4096 B", "header": "2 B"}
 PACKET_PS = 81_960

@@ -1,5 +1,6 @@
 """HDF5 where files cannot be locked."""
 
+import os
 import shutil
 import subprocess
 
@@ -28,7 +29,8 @@ def test_results_are_written_where_hdf5_cannot_lock(tmp_path):
     library = tmp_path / "no_locks.so"
     build = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", library]
     subprocess.run(build, input=NO_LOCKS, text=True, check=True)
-    environment = {"LD_PRELOAD": str(library), "HDF5_USE_FILE_LOCKING": "TRUE"}
+    preload = f"{os.environ.get('LD_PRELOAD', '')} {library}"
+    environment = {"LD_PRELOAD": preload, "HDF5_USE_FILE_LOCKING": "TRUE"}
     arguments = "run", ROOT / "tests/fixtures/scenario-1.yaml", "-o", "out.h5"
     done = python("-c", RUN, *arguments, cwd=tmp_path, env=environment)
     assert done.returncode == 0, done.stderr

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from case_runs import MIB
-from harness import eidola, pattern, scenario
+from harness import eidola, measures_memory, pattern, scenario
 from logs.sample_logs import call, call_json
 
 import eidola_par
@@ -21,6 +21,7 @@ def _in_own_folder(tmp_path, monkeypatch):
     Path("wide.json").write_text(json.dumps(ALL_TO_ALL))
 
 
+@measures_memory
 def test_an_all_to_all_on_512_gpus_keeps_no_log_and_stays_small():
     done = eidola("run", "wide.json", "--json")  # a process of its own, for its peak of memory
     assert done.returncode == 0, done.stderr
@@ -32,6 +33,7 @@ def test_an_all_to_all_on_512_gpus_keeps_no_log_and_stays_small():
     assert Path("wide.h5").stat().st_size == pytest.approx(documented, rel=0.02)
 
 
+@measures_memory
 def test_an_estimate_gives_the_size_of_a_log_before_it_is_made(capsys):
     def memory(key):
         flags = "--set", "workload.steps=8", "--set", f"record.{key}=true"

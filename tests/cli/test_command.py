@@ -229,8 +229,8 @@ def test_a_signal_during_the_run_leaves_the_earlier_output(number, status):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_during_the_write_leaves_the_earlier_output(command, number):
     patch = (
-        "import os, eidola_par.results.writer as writer\n"
-        f"writer._write_header = lambda *_: os.kill(os.getpid(), {number:d})"
+        "import os, eidola_par.results.hdf5_file as file\n"
+        f"file._write_header = lambda *_: os.kill(os.getpid(), {number:d})"
     )
     assert patched(patch, *RUN).returncode == -number
     assert Path("out.h5").read_bytes() == EARLIER

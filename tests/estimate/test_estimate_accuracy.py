@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from harness import ROOT, pattern, python, scenario
+from harness import ROOT, measures_memory, pattern, python, scenario
 
 EXAMPLES = {path.stem: str(path) for path in sorted(ROOT.glob("examples/**/*.yaml"))}
 
@@ -38,13 +38,14 @@ def answers(tmp_path_factory):
     return json.loads(done.stdout)
 
 
-@pytest.mark.parametrize("key", ["events", "peak_rss_bytes"])
+@pytest.mark.parametrize("key", ["events", pytest.param("peak_rss_bytes", marks=measures_memory)])
 @pytest.mark.parametrize("name", EXAMPLES | GROWING)
 def test_an_estimate_is_within_a_factor_of_two(answers, name, key):
     estimate, run = answers[name]
     assert 0.5 < estimate[key] / run[key] < 2
 
 
+@measures_memory
 @pytest.mark.parametrize("name", GROWING)
 def test_so_is_the_memory_beyond_that_of_a_tiny_run(answers, name):
     estimated, taken = (

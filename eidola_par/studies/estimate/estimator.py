@@ -27,9 +27,9 @@ from eidola_par.workloads.lowering import lower_workload
 from eidola_par.workloads.workload import Setting, Workload
 
 # Of one core of the hardware in docs/performance.md.
-_ARRIVAL_S, _QUEUED_ARRIVAL_S, _WAKE_UP_S = 70e-9, 160e-9, 800e-9
-_ROW_S, _FILE_S = 100e-9, 0.1  # writing the results
-_TIMELINE_ROW_S = 1e-6
+_ARRIVAL_S, _QUEUED_ARRIVAL_S, _WAKE_UP_S = 25e-9, 70e-9, 500e-9
+_ROW_S, _FILE_S = 50e-9, 0.06  # writing the results
+_TIMELINE_ROW_S = 150e-9
 _MESSAGE_S = 3e-6  # to one neighbour in one round
 
 _LONG_S = 10  # a shorter run is not worth more ranks

@@ -3,7 +3,7 @@
 import sys
 from dataclasses import dataclass
 
-from eidola_par._core.images import LOG_COLUMNS, FabricImage, GpuModel
+from eidola_par._core.images import LOG_COLUMNS, TRACK_ROWS, FabricImage, GpuModel
 from eidola_par.results.writer import PIECE_ROWS
 from eidola_par.runtime import sizes
 from eidola_par.runtime.sizes import WORD
@@ -11,6 +11,7 @@ from eidola_par.scenario.load import Scenario
 from eidola_par.studies.estimate.census import Census
 
 _MPI_BYTES = 20 * 2**20  # the library's own, on each rank
+_HDF5_BYTES = 12 * 2**20  # on rank 0
 
 _WAITING = sizes.EVENT + 5 * WORD  # a burst or a write in a real queue
 _SORTING = 4 * WORD  # an event's key in the open window, and its place in the merge
@@ -18,7 +19,7 @@ _SLOT = 4 * WORD * 4  # a flag or a flow: its table is a quarter to half full, a
 _PORT_ROWS = 24 * WORD  # its counters, and its row of the results
 _INSTANCE_ROWS = 8 * WORD  # as it is handed to the core
 _WORKGROUP_ROWS = 24 * WORD  # of the results, before and after sorting
-_TIMELINE_ROW = 2 * 8 * WORD  # the core's, and its copy in the results
+_TIMELINE_ROW = max(row.itemsize for row in TRACK_ROWS)
 _PORT_SAMPLES = 3 * 66 * WORD
 _MERGED_ROW = 8 * WORD  # on rank 0: as sent, as received, in order
 
@@ -37,8 +38,9 @@ class Memory:
     def largest_rank(self, ranks: int, share: float) -> int:
         """That rank has this share of the machine."""
         merging = min(self.largest_table, PIECE_ROWS) * _MERGED_ROW if ranks > 1 else 0
-        merging += self.uses[_TIMELINE] * (ranks > 1)  # rank 0 gets all of it, pickled
-        return self._fixed(ranks) + round(self._shared * share + merging)
+        merging += self.uses[_TIMELINE] * (ranks > 1)  # if the critical path visits every GPU
+        writing = _HDF5_BYTES * ("h5py" not in sys.modules)
+        return self._fixed(ranks) + round(self._shared * share + merging + writing)
 
     def all_ranks(self, ranks: int) -> int:
         return self.largest_rank(ranks, 1) + (ranks - 1) * self._fixed(ranks)
