@@ -158,7 +158,8 @@ def scenario_keys():
         found.extend(f"{path(section, key)}: {each}" for each in set(choices) - {"true", "false"})
         return choice(section, key, choices, default)
 
-    with patch.multiple(Section, allow=note_keys, choice=note_choices):
+    # A workload lists the keys of every kind only if it suspects an unknown one.
+    with patch.multiple(Section, allow=note_keys, choice=note_choices, has_only=lambda *_: False):
         for source in _scenarios():
             load_scenario(source)
     return found
