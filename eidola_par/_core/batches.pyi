@@ -2,12 +2,11 @@ from collections.abc import Sequence
 
 from mpi4py import MPI
 
-class Neighbour:
-    def __init__(self, rank: int, lookahead: int) -> None: ...
+class Peer:
+    def __init__(self, to_rank: int, from_rank: int) -> None: ...
 
 class Courier:
-    null_messages: int
     messages: int
     sent_bytes: int
     blocked_s: float
-    def __init__(self, comm: MPI.Comm, neighbours: Sequence[tuple[int, int]]) -> None: ...
+    def __init__(self, comm: MPI.Comm, peers: Sequence[Peer]) -> None: ...

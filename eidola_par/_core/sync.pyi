@@ -1,17 +1,14 @@
 from collections.abc import Callable, Sequence
 
-from mpi4py import MPI
-
 from eidola_par._core.batches import Courier
 from eidola_par._core.engine import Engine
 
 class Synchronizer:
     rounds: int
     chain_events: int
-    @property
-    def courier(self) -> Courier: ...
+    null_messages: int
     def __init__(
-        self, engine: Engine, comm: MPI.Comm, neighbours: Sequence[tuple[int, int]]
+        self, engine: Engine, courier: Courier, neighbours: Sequence[tuple[int, int]]
     ) -> None: ...
     def run(
         self,

@@ -39,7 +39,8 @@ def drive(
         engine.run_alone(lambda time_ps: progress(time_ps, share_done()), until_ps)
         return SyncCounters(chain_events=engine.events - before)
 
-    from eidola_par._core.sync import Synchronizer  # loads the MPI library
+    from eidola_par._core.sync import Synchronizer  # these load the MPI library
+    from eidola_par.runtime.couriers import choose_courier
 
     # A communicator of their own keeps the ranks' batches apart from a caller's messages, and
     # leaves out the ranks that have no component.
@@ -50,16 +51,16 @@ def drive(
             return SyncCounters()
         numbers = {rank: number for number, rank in enumerate(comm.allgather(team.rank))}
         neighbours = [(numbers[rank], lookahead) for rank, lookahead in fabric.neighbours]
-        synchronizer = Synchronizer(engine, comm, neighbours)
+        courier = choose_courier(comm, [rank for rank, _ in neighbours])
+        synchronizer = Synchronizer(engine, courier, neighbours)
         synchronizer.run(share_done, progress, until_ps)
     finally:
         comm.Free()
-    courier = synchronizer.courier
     return SyncCounters(
         rounds=synchronizer.rounds,
         chain_events=synchronizer.chain_events,
         messages=courier.messages,
-        null_messages=courier.null_messages,
+        null_messages=synchronizer.null_messages,
         sent_bytes=courier.sent_bytes,
         blocked_s=courier.blocked_s,
     )

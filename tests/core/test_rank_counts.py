@@ -1,10 +1,11 @@
 """One answer on any number of ranks. The last test launches the marked ones under mpiexec."""
 
+import json
 import random
 
 import numpy as np
 import pytest
-from harness import pattern, profile, run_marked, scenario
+from harness import eidola, pattern, profile, run_marked, scenario
 from random_cases import random_case, run_case, run_programs, simulate
 from random_fabrics import random_fabric
 
@@ -20,6 +21,13 @@ ABOUT_THE_SIMULATOR = {"ranks", "null_messages", "wall_s", "peak_rss_bytes"}
 @pytest.fixture
 def team():
     return join_world()
+
+
+@pytest.fixture
+def _relayed_if_odd(seed, monkeypatch):
+    if seed % 2:
+        monkeypatch.setattr("eidola_par.runtime.couriers.LEAST_SAVING", 0)
+        monkeypatch.setattr("eidola_par.runtime.couriers.RADIX", 2 + seed % 3)
 
 
 def assert_same(split, run_alone, team):
@@ -43,6 +51,7 @@ def shared_profile(team, folder, rows):
 
 @pytest.mark.mpi
 @pytest.mark.parametrize("seed", range(16))
+@pytest.mark.usefixtures("_relayed_if_odd")
 def test_random_machines_under_random_partitions(team, seed):
     case = random_case(1_000 * team.size + seed)
     rng = np.random.default_rng(case.seed)
@@ -100,6 +109,7 @@ def test_kernels_with_jitter(team, shape, detailed):
 
 @pytest.mark.mpi
 @pytest.mark.parametrize("seed", range(16))
+@pytest.mark.usefixtures("_relayed_if_odd")
 def test_buffers_routing_and_faults_under_random_partitions(team, seed):
     loaded = load_scenario(random_fabric(1_000 * team.size + seed))
     components = build_topology(loaded.machine).components
@@ -207,3 +217,15 @@ def test_rank_0_fetches_from_the_others_and_all_learn_of_a_failure(team):
 @pytest.mark.parametrize("ranks", [2, 3, 4, 7])
 def test_under_mpiexec(ranks):
     run_marked(__file__, ranks)
+
+
+@pytest.mark.parametrize(("ranks", "messages"), [(5, 4), (18, 3 + 3 + 1)])
+def test_many_neighbours_take_few_messages_in_a_round(tmp_path, ranks, messages):
+    source = scenario(pattern("all_to_all"), "full-mesh", ranks, burst="packet")
+    (tmp_path / "mesh.json").write_text(json.dumps(source))
+    done = eidola("run", "mesh.json", ranks=ranks, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    with eidola_par.open_results(tmp_path / "mesh.h5") as results:
+        counts = results.table("ranks")
+        assert counts["messages"].tolist() == (messages * counts["rounds"]).tolist()
+        assert results.digest == eidola_par.run(source).digest

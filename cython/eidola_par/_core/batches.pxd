@@ -10,26 +10,29 @@ cdef struct Header:  # in the place of a batch's first event
     int64_t promise
     int64_t chain_events
     int64_t count  # with this place
+    int sender, receiver
 
 
-cdef class Neighbour:
-    cdef int rank
-    cdef int64_t lookahead
+cdef class Peer:
+    cdef int to_rank, from_rank
     cdef Event* inbox
     cdef int64_t room  # in `inbox`
-    cdef int64_t far_room  # in its inbox for this rank
+    cdef int64_t far_room  # in `to_rank`'s inbox for this rank
 
 
 cdef class Courier:
-    cdef readonly int64_t null_messages, messages, sent_bytes
+    cdef readonly int64_t messages, sent_bytes
     cdef readonly double blocked_s
-    cdef list neighbours, receives, sends
+    cdef int64_t chain_events  # sent with each message, and raised by those that arrive
+    cdef Header** arrived  # one batch from each neighbour, in any order, until `expect`
+    cdef list peers, receives, sends
     cdef object comm, event_type
 
     cdef expect(self)
-    cdef exchange(self, Outbox* outboxes)
+    cdef exchange(self, Outbox* outboxes, int64_t count)
+    cdef swap(self, Outbox* outboxes, int64_t first, int64_t end)
     cdef finish_sending(self)
     cdef wait_for(self, list requests)
     cdef close(self)
-    cdef _listen(self, Neighbour neighbour, int64_t room)
+    cdef _listen(self, Peer peer, int64_t room)
     cdef _message(self, Event* events, int64_t count)

@@ -14,7 +14,7 @@ from posix.unistd cimport usleep
 
 from eidola_par._core.event cimport Event
 from eidola_par._core.state cimport Outbox
-from eidola_par._core.support cimport resize
+from eidola_par._core.support cimport allocate, resize
 
 from time import perf_counter
 
@@ -33,53 +33,67 @@ cdef enum:  # tags
     BATCH, OVERFLOW
 
 
-cdef class Neighbour:
-    def __init__(self, rank, lookahead):
-        self.rank, self.lookahead, self.far_room = rank, lookahead, FIRST_ROOM
+cdef class Peer:
+    def __init__(self, to_rank, from_rank):
+        self.to_rank, self.from_rank, self.far_room = to_rank, from_rank, FIRST_ROOM
 
     def __dealloc__(self):
         free(self.inbox)
 
 
 cdef class Courier:
-    def __init__(self, comm, neighbours):
+    def __init__(self, comm, peers):
         self.comm = comm
         self.event_type = MPI.BYTE.Create_contiguous(sizeof(Event)).Commit()
-        self.neighbours = [Neighbour(rank, lookahead) for rank, lookahead in neighbours]
-        self.receives = [self._listen(neighbour, FIRST_ROOM) for neighbour in self.neighbours]
+        self.peers = list(peers)
+        self.receives = [self._listen(peer, FIRST_ROOM) for peer in self.peers]
+        self.arrived = <Header**>allocate(comm.size, sizeof(Header*))
+
+    def __dealloc__(self):
+        free(self.arrived)
 
     cdef expect(self):
         """Begin a round."""
         MPI.Prequest.Startall(self.receives)
+        self.sends = []
 
-    cdef exchange(self, Outbox* outboxes):
-        """Return with a batch in each inbox. The outboxes are in use until `finish_sending`."""
-        cdef Neighbour neighbour
+    cdef exchange(self, Outbox* outboxes, int64_t count):
+        """Empty the outboxes and fill `arrived`. Their memory is in use until `finish_sending`."""
+        cdef int64_t i
+        self.swap(outboxes, 0, count)
+        for i in range(count):
+            self.arrived[i] = <Header*>(<Peer>self.peers[i]).inbox
+
+    cdef swap(self, Outbox* outboxes, int64_t first, int64_t end):
+        """Send each of these peers its outbox, and return with a message in its inbox."""
+        cdef Peer peer
         cdef Event* events
         cdef int64_t i, count
-        send, self.sends = self.comm.Isend, []
-        for i, neighbour in enumerate(self.neighbours):
-            events, count = outboxes[i].events, outboxes[i].count
+        send = self.comm.Isend
+        for i in range(first, end):
+            peer, events, count = self.peers[i], outboxes[i].events, outboxes[i].count
             (<Header*>events).count = count
-            if count <= neighbour.far_room:
-                self.sends.append(send(self._message(events, count), neighbour.rank, BATCH))
+            (<Header*>events).chain_events = self.chain_events
+            if count <= peer.far_room:
+                self.sends.append(send(self._message(events, count), peer.to_rank, BATCH))
             else:
-                self.sends.append(send(self._message(events, 1), neighbour.rank, BATCH))
-                self.sends.append(send(self._message(events, count), neighbour.rank, OVERFLOW))
-                neighbour.far_room = 2 * count
+                self.sends.append(send(self._message(events, 1), peer.to_rank, BATCH))
+                self.sends.append(send(self._message(events, count), peer.to_rank, OVERFLOW))
+                peer.far_room = 2 * count
             self.messages += 1
-            self.null_messages += count == 1
             self.sent_bytes += count * sizeof(Event)
             outboxes[i].count = 1
 
-        self.wait_for(self.receives)
-        for i, neighbour in enumerate(self.neighbours):
-            count = (<Header*>neighbour.inbox).count
-            if count > neighbour.room:
+        self.wait_for(self.receives[first:end])
+        for i in range(first, end):
+            peer = self.peers[i]
+            self.chain_events = max(self.chain_events, (<Header*>peer.inbox).chain_events)
+            count = (<Header*>peer.inbox).count
+            if count > peer.room:
                 self.receives[i].Free()
-                self.receives[i] = self._listen(neighbour, 2 * count)
-                whole = self._message(neighbour.inbox, count)
-                self.wait_for([self.comm.Irecv(whole, neighbour.rank, OVERFLOW)])
+                self.receives[i] = self._listen(peer, 2 * count)
+                whole = self._message(peer.inbox, count)
+                self.wait_for([self.comm.Irecv(whole, peer.from_rank, OVERFLOW)])
 
     cdef finish_sending(self):
         self.wait_for(self.sends)
@@ -105,10 +119,10 @@ cdef class Courier:
             receive.Free()
         self.event_type.Free()
 
-    cdef _listen(self, Neighbour neighbour, int64_t room):
-        neighbour.inbox = <Event*>resize(neighbour.inbox, room, sizeof(Event))
-        neighbour.room = room
-        return self.comm.Recv_init(self._message(neighbour.inbox, room), neighbour.rank, BATCH)
+    cdef _listen(self, Peer peer, int64_t room):
+        peer.inbox = <Event*>resize(peer.inbox, room, sizeof(Event))
+        peer.room = room
+        return self.comm.Recv_init(self._message(peer.inbox, room), peer.from_rank, BATCH)
 
     cdef _message(self, Event* events, int64_t count):
         view = PyMemoryView_FromMemory(<char*>events, count * sizeof(Event), PyBUF_WRITE)

@@ -12,7 +12,7 @@ and stop together when nothing is left.
 
 from libc.stdint cimport INT64_MAX, int64_t
 
-from eidola_par._core.batches cimport Courier, Header, Neighbour
+from eidola_par._core.batches cimport Courier, Header
 from eidola_par._core.engine cimport Engine
 from eidola_par._core.event cimport Event
 from eidola_par._core.loop cimport advance, receive
@@ -39,21 +39,23 @@ cdef enum:  # what is reduced, all by minimum
 cdef class Synchronizer:
     """Runs an engine in step with those of the other ranks of a communicator."""
 
-    cdef readonly int64_t rounds
+    cdef readonly int64_t rounds, null_messages
     cdef readonly int64_t chain_events  # on the longest chain of rounds that ends on this rank
-    cdef readonly Courier courier
+    cdef Courier courier
     cdef Engine engine
     cdef object comm, failure
+    cdef list neighbours
+    cdef int rank
     cdef int64_t safe, clock, until
     cdef int64_t window  # this rank's least lookahead
     cdef int64_t least_lookahead  # of all ranks
     cdef int64_t counted  # the events that are in `chain_events`
 
-    def __init__(self, Engine engine, comm, neighbours):
+    def __init__(self, Engine engine, Courier courier, neighbours):
         """`neighbours` holds (rank, lookahead) for each of the engine's outboxes."""
         self.engine = engine
-        self.comm = comm
-        self.courier = Courier(comm, neighbours)
+        self.courier, self.comm, self.rank = courier, courier.comm, courier.comm.rank
+        self.neighbours = list(neighbours)
         self.window = min([NEVER // 2] + [lookahead for _, lookahead in neighbours])
         self.counted = engine.sim.events
 
@@ -135,21 +137,24 @@ cdef class Synchronizer:
     cdef _exchange(self):
         cdef Sim* sim = &self.engine.sim
         cdef int64_t i, floor = min(next_time(&sim.queue), self.safe)
-        cdef Neighbour neighbour
+        cdef int64_t lookahead
         cdef Header* header
-        for i, neighbour in enumerate(self.courier.neighbours):
+        for i in range(sim.outbox_count):
             header = <Header*>sim.outboxes[i].events
-            header.promise = min(floor + neighbour.lookahead, NEVER)
-            header.chain_events = self.chain_events
-        self.courier.exchange(sim.outboxes)
+            header.sender = self.rank
+            header.receiver, lookahead = self.neighbours[i]
+            header.promise = min(floor + lookahead, NEVER)
+            self.null_messages += sim.outboxes[i].count == 1
+        self.courier.chain_events = self.chain_events
+        self.courier.exchange(sim.outboxes, sim.outbox_count)
+        self.chain_events = self.courier.chain_events
 
         cdef int64_t safe = NEVER
-        for neighbour in self.courier.neighbours:
-            header = <Header*>neighbour.inbox
+        for i in range(sim.outbox_count):
+            header = self.courier.arrived[i]
             safe = min(safe, header.promise)
-            self.chain_events = max(self.chain_events, header.chain_events)
             if self.failure is None:
-                self._file(neighbour.inbox + 1, header.count - 1, neighbour.rank)
+                self._file(<Event*>header + 1, header.count - 1, header.sender)
         self.safe = max(self.safe, safe)
         self.courier.finish_sending()
 

@@ -1,0 +1,85 @@
+"""Carries the batches of ranks that have many neighbours in a few bundles, through other ranks.
+
+As in Bruck's all-to-all, the distance from a batch to its receiver is written in digits, and each
+stage of a round clears one digit. So a round takes messages in proportion to the logarithm of the
+ranks, and a batch is copied once for each digit that is not 0.
+"""
+
+from libc.stdint cimport int64_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+from eidola_par._core.batches cimport Courier, Header, Peer
+from eidola_par._core.event cimport Event
+from eidola_par._core.links cimport grow_outbox
+from eidola_par._core.state cimport Outbox
+from eidola_par._core.support cimport allocate
+
+
+def relay_steps(ranks, radix):
+    """How far ahead each peer is: every distance that has just one digit other than 0."""
+    steps, place = [], 1
+    while place < ranks:
+        steps += range(place, min(place * radix, ranks), place)
+        place *= radix
+    return steps
+
+
+cdef class Relay(Courier):
+    cdef int64_t rank, ranks, radix, arrivals, bundle_count
+    cdef Outbox* bundles  # for each peer: a header, and then whole batches
+
+    def __init__(self, comm, radix):
+        self.rank, self.ranks, self.radix = comm.rank, comm.size, radix
+        steps = relay_steps(comm.size, radix)
+        ahead_and_behind = [(comm.rank + step, comm.rank + comm.size - step) for step in steps]
+        super().__init__(comm, [Peer(a % comm.size, b % comm.size) for a, b in ahead_and_behind])
+        self.bundles = <Outbox*>allocate(len(steps), sizeof(Outbox))
+        self.bundle_count = len(steps)
+        cdef int64_t i
+        for i in range(self.bundle_count):
+            self.bundles[i] = Outbox(events=<Event*>allocate(1, sizeof(Event)), count=1, room=1)
+
+    def __dealloc__(self):
+        cdef int64_t i
+        for i in range(self.bundle_count):
+            free(self.bundles[i].events)
+        free(self.bundles)
+
+    cdef exchange(self, Outbox* outboxes, int64_t count):
+        cdef int64_t i, first = 0, end
+        self.arrivals = 0
+        for i in range(count):
+            (<Header*>outboxes[i].events).count = outboxes[i].count
+            self._pass_on(<Header*>outboxes[i].events)
+            outboxes[i].count = 1
+        while first < self.bundle_count:
+            end = min(first + self.radix - 1, self.bundle_count)
+            self.swap(self.bundles, first, end)
+            for i in range(first, end):
+                self._unpack((<Peer>self.peers[i]).inbox)
+            first = end
+
+    cdef int _unpack(self, Event* bundle) except -1:
+        cdef int64_t at = 1
+        while at < (<Header*>bundle).count:
+            self._pass_on(<Header*>(bundle + at))
+            at += (<Header*>(bundle + at)).count
+        return 0
+
+    cdef int _pass_on(self, Header* batch) except -1:
+        cdef int64_t distance = (batch.receiver + self.ranks - self.rank) % self.ranks
+        if distance == 0:
+            self.arrived[self.arrivals] = batch
+            self.arrivals += 1
+            return 0
+        cdef Outbox* bundle = self.bundles
+        while distance % self.radix == 0:
+            distance //= self.radix
+            bundle += self.radix - 1
+        bundle += distance % self.radix - 1
+        while bundle.count + batch.count > bundle.room:
+            grow_outbox(bundle)
+        memcpy(bundle.events + bundle.count, batch, batch.count * sizeof(Event))
+        bundle.count += batch.count
+        return 0
