@@ -1,19 +1,32 @@
 """Whether batches go straight to neighbouring ranks, or in bundles through others."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from mpi4py import MPI
+if TYPE_CHECKING:
+    from mpi4py import MPI
 
-from eidola_par._core.batches import Courier, Peer
-from eidola_par._core.relay import Relay, relay_steps
+    from eidola_par._core.batches import Courier
 
 RADIX = 4  # a lower one adds a stage's latency for each message that it saves
 LEAST_SAVING = 2  # times fewer messages, to pay for the copies
 
 
-def choose_courier(comm: MPI.Comm, neighbours: Sequence[int]) -> Courier:
+def choose_courier(comm: "MPI.Comm", neighbours: Sequence[int]) -> "Courier":
     """All ranks call this, and choose alike."""
-    most = comm.allreduce(len(neighbours), MPI.MAX)
-    if most > LEAST_SAVING * len(relay_steps(comm.size, RADIX)):
-        return Relay(comm, RADIX)
+    from eidola_par._core.batches import Courier, Peer  # these load the MPI library
+    from eidola_par._core.relay import Relay
+
+    if steps := relay_steps(comm.size, max(comm.allgather(len(neighbours)))):
+        return Relay(comm, RADIX, steps)
     return Courier(comm, [Peer(rank, rank) for rank in neighbours])
+
+
+def relay_steps(ranks: int, most_neighbours: int) -> list[int]:
+    """How far ahead each peer of a relay is, or nothing where a relay would not pay."""
+    steps: list[int] = []
+    place = 1
+    while place < ranks:
+        steps += range(place, min(place * RADIX, ranks), place)
+        place *= RADIX
+    return steps if most_neighbours > LEAST_SAVING * len(steps) else []

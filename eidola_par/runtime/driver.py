@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 
 from eidola_par._core.engine import Engine
 from eidola_par._core.images import FabricImage
+from eidola_par.runtime.couriers import choose_courier
 from eidola_par.team import Team
 
 # Gets the simulated time in picoseconds and the share of the work that is done. A true answer
@@ -39,8 +40,7 @@ def drive(
         engine.run_alone(lambda time_ps: progress(time_ps, share_done()), until_ps)
         return SyncCounters(chain_events=engine.events - before)
 
-    from eidola_par._core.sync import Synchronizer  # these load the MPI library
-    from eidola_par.runtime.couriers import choose_courier
+    from eidola_par._core.sync import Synchronizer  # loads the MPI library
 
     # A communicator of their own keeps the ranks' batches apart from a caller's messages, and
     # leaves out the ranks that have no component.

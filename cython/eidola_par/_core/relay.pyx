@@ -16,22 +16,13 @@ from eidola_par._core.state cimport Outbox
 from eidola_par._core.support cimport allocate
 
 
-def relay_steps(ranks, radix):
-    """How far ahead each peer is: every distance that has just one digit other than 0."""
-    steps, place = [], 1
-    while place < ranks:
-        steps += range(place, min(place * radix, ranks), place)
-        place *= radix
-    return steps
-
-
 cdef class Relay(Courier):
     cdef int64_t rank, ranks, radix, arrivals, bundle_count
     cdef Outbox* bundles  # for each peer: a header, and then whole batches
 
-    def __init__(self, comm, radix):
+    def __init__(self, comm, radix, steps):
+        """`steps` holds, in order, the distances that have just one digit other than 0."""
         self.rank, self.ranks, self.radix = comm.rank, comm.size, radix
-        steps = relay_steps(comm.size, radix)
         ahead_and_behind = [(comm.rank + step, comm.rank + comm.size - step) for step in steps]
         super().__init__(comm, [Peer(a % comm.size, b % comm.size) for a, b in ahead_and_behind])
         self.bundles = <Outbox*>allocate(len(steps), sizeof(Outbox))

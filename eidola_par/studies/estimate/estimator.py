@@ -9,6 +9,7 @@ import numpy as np
 from eidola_par.errors import InputError
 from eidola_par.machine.building import build_topology
 from eidola_par.results.memory_use import resident_bytes
+from eidola_par.runtime.couriers import relay_steps
 from eidola_par.runtime.partition import partition
 from eidola_par.runtime.placing import shared_gpu_model
 from eidola_par.runtime.simulation import Simulation
@@ -30,7 +31,7 @@ from eidola_par.workloads.workload import Setting, Workload
 _ARRIVAL_S, _QUEUED_ARRIVAL_S, _WAKE_UP_S = 25e-9, 70e-9, 500e-9
 _ROW_S, _FILE_S = 50e-9, 0.06  # writing the results
 _TIMELINE_ROW_S = 150e-9
-_MESSAGE_S = 3e-6  # to one neighbour in one round
+_MESSAGE_S = 3e-6  # to one rank in one round
 
 _LONG_S = 10  # a shorter run is not worth more ranks
 _WORTHWHILE = 1.3  # the least gain from twice the ranks
@@ -115,7 +116,8 @@ class Estimator:
             latencies = latencies[wiring.image.ports[is_cut if is_cut.any() else slice(None), 2]]
         lookahead_ps = int(latencies.min())
         borders = np.unique(near[is_cut] * ranks + far[is_cut])
-        neighbours = np.bincount(borders // ranks).max(initial=0)
+        neighbours = int(np.bincount(borders // ranks).max(initial=0))
+        messages = len(relay_steps(ranks, neighbours)) or neighbours
         rounds = sum(_rounds(self._runs, lookahead_ps, self.gpus))
 
         arrival_s = _QUEUED_ARRIVAL_S if wiring.image.has_queues else _ARRIVAL_S
@@ -125,7 +127,7 @@ class Estimator:
             self._serial_s
             + (self._set_up_s + programs * _WAKE_UP_S) * gpu_share
             + fabric * arrival_s * share
-            + rounds * neighbours * _MESSAGE_S
+            + rounds * messages * _MESSAGE_S
         )
         return Cost(
             ranks=ranks,
