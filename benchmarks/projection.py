@@ -1,12 +1,16 @@
 """Projects the speed-up on many cores from counts that do not depend on the cores."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from eidola_par.runtime.couriers import RADIX, relay_steps
+
 EVENT_S = 25e-9  # a larger cost would hide more of the messages' and flatter the result
-LATENCY_S = 2e-6  # of MPI, once in each round
+LATENCY_S = 2e-6  # of MPI, once in each stage of a round
 MESSAGE_S = 2e-6  # of a rank's own time, to send a batch and to take one
 BYTES_PER_S = 10e9
+COPIED_BYTES_PER_S = 25e9  # into a relay's bundles
 START_S = 0.3
 FILE_BYTES_PER_S = 1e9
 
@@ -32,11 +36,15 @@ class Counts:
     def speed_up(self, serial_s: float = 0) -> float:
         """Each term is that of the rank for which it is largest, and none overlaps another."""
         most = {name: max(column) for name, column in self.ranks.items()}
+        ranks = len(self.ranks["events"])
+        steps = relay_steps(ranks, ranks * (ranks - 1))  # taken as relayed, if they could be
+        stages = max(1, math.ceil(len(steps) / (RADIX - 1)))
         parallel_s = (
             most["chain_events"] * EVENT_S
-            + most["rounds"] * LATENCY_S
+            + most["rounds"] * stages * LATENCY_S
             + most["messages"] * MESSAGE_S
             + most["sent_bytes"] / BYTES_PER_S
+            + most["sent_bytes"] * bool(steps) / COPIED_BYTES_PER_S
         )
         return (serial_s + sum(self.ranks["events"]) * EVENT_S) / (serial_s + parallel_s)
 

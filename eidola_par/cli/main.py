@@ -8,14 +8,13 @@ import signal
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack, redirect_stdout
+from contextlib import redirect_stdout
 from importlib import import_module
 from io import StringIO, TextIOWrapper
 from typing import NoReturn
 
 from eidola_par.errors import EidolaError, InputError, StoppedError
 from eidola_par.runtime.launch import join_world, launcher_rank
-from eidola_par.team import Team
 from eidola_par.version import VERSION
 
 _COMMANDS = (
@@ -48,7 +47,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     try:
-        options = _parse(arguments, team)
+        with team.aborting_on_bugs():
+            parser = _parser(arguments)
+        with redirect_stdout(StringIO() if team.rank else sys.stdout):
+            options = parser.parse_args(arguments)
         with team.aborting_on_bugs():
             options.command(options, team)
     except StoppedError as stop:
@@ -61,7 +63,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _parse(arguments: Sequence[str] | None, team: Team) -> argparse.Namespace:
+def _parser(arguments: Sequence[str] | None) -> argparse.ArgumentParser:
     parser = _Parser(
         prog="eidola",
         description="Simulates GPU-to-GPU traffic. For N ranks: mpiexec -n N eidola ...",
@@ -79,10 +81,7 @@ def _parse(arguments: Sequence[str] | None, team: Team) -> argparse.Namespace:
         )
         module.add_arguments(command)
         command.set_defaults(command=module.command)
-    with ExitStack() as stack:
-        if team.rank:
-            stack.enter_context(redirect_stdout(StringIO()))
-        return parser.parse_args(arguments)
+    return parser
 
 
 def _fail(error: EidolaError, speaks: bool) -> int:

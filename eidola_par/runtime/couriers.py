@@ -17,16 +17,16 @@ def choose_courier(comm: "MPI.Comm", neighbours: Sequence[int]) -> "Courier":
     from eidola_par._core.batches import Courier, Peer  # these load the MPI library
     from eidola_par._core.relay import Relay
 
-    if steps := relay_steps(comm.size, max(comm.allgather(len(neighbours)))):
+    if steps := relay_steps(comm.size, comm.allreduce(len(neighbours))):
         return Relay(comm, RADIX, steps)
     return Courier(comm, [Peer(rank, rank) for rank in neighbours])
 
 
-def relay_steps(ranks: int, most_neighbours: int) -> list[int]:
-    """How far ahead each peer of a relay is, or nothing where a relay would not pay."""
+def relay_steps(ranks: int, batches: int) -> list[int]:
+    """How far ahead each peer of a relay is, or nothing if a round has too few batches."""
     steps: list[int] = []
     place = 1
     while place < ranks:
         steps += range(place, min(place * RADIX, ranks), place)
         place *= RADIX
-    return steps if most_neighbours > LEAST_SAVING * len(steps) else []
+    return steps if batches > LEAST_SAVING * ranks * len(steps) else []

@@ -6,6 +6,7 @@ import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -75,6 +76,8 @@ def execute(
     origin: "Checkpoint | None" = None,
 ) -> bytes:
     """Run a scenario into `output`. Without one, return the file's content on rank 0."""
+    if team.rank == 0:  # the only one that needs HDF5, and should not miss it after the run
+        import_module("eidola_par.results.hdf5_file")
     began = time.perf_counter()
     scenario = load_together(source, overrides, team)
     inputs = scenario.input_files() + ([] if isinstance(source, Mapping) else [Path(source)])

@@ -264,3 +264,14 @@ def test_mpi_is_needed_only_under_a_launcher():
     done = patched(patch, *RUN, env={"PMI_SIZE": "2"})
     assert_one_error(done, 2, "no MPI library could be loaded", "[mpich]")
     assert patched(patch, *RUN).returncode == 0
+
+
+def test_a_broken_hdf5_is_met_before_the_run_and_not_after_it():
+    patch = (
+        "import os, sys, eidola_par.runtime.simulation as simulation\n"
+        "sys.modules['h5py'] = None\n"
+        "simulation.Simulation.run = lambda *_: os._exit(0)"
+    )
+    done = patched(patch, *RUN[:2], "-o", "new.h5")
+    assert done.returncode != 0
+    assert "h5py" in done.stderr

@@ -1,4 +1,4 @@
-"""One answer on any number of ranks. The last test launches the marked ones under mpiexec."""
+"""One answer on any number of ranks. `test_under_mpiexec` launches the marked tests."""
 
 import json
 import random
@@ -144,7 +144,9 @@ def test_more_ranks_than_gpus_and_a_write_past_4_gib(team):
 
 
 @pytest.mark.mpi
-def test_batches_that_outgrow_their_inbox_again_and_again(team, tmp_path):
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.usefixtures("_relayed_if_odd")
+def test_batches_that_outgrow_their_inbox_again_and_again(team, tmp_path, seed):
     rows = [(turn * 10**8, 0, 1, 8) for turn in range(4) for _ in range(40 * 3**turn)]
     loaded = load_scenario(scenario(shared_profile(team, tmp_path, rows), "full-mesh", 2))
     split = simulate(loaded, team)

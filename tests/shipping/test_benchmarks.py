@@ -88,6 +88,8 @@ def test_the_projection_adds_the_chain_the_rounds_the_messages_and_the_bytes():
     projection = Counts(**counts(**ranks))
     assert projection.speed_up() == pytest.approx(5 / 15)
     assert projection.speed_up(serial_s=5) == pytest.approx(10 / 20)
+    relayed = Counts(**counts(**{name: column * 32 for name, column in ranks.items()}))
+    assert relayed.speed_up() == pytest.approx(32 * 5 / (3 + 3 * 2 + 4 + 6 + 2.4))
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="no g++")

@@ -117,7 +117,7 @@ class Estimator:
         lookahead_ps = int(latencies.min())
         borders = np.unique(near[is_cut] * ranks + far[is_cut])
         neighbours = int(np.bincount(borders // ranks).max(initial=0))
-        messages = len(relay_steps(ranks, neighbours)) or neighbours
+        messages = len(relay_steps(len(np.unique(owners)), len(borders))) or neighbours
         rounds = sum(_rounds(self._runs, lookahead_ps, self.gpus))
 
         arrival_s = _QUEUED_ARRIVAL_S if wiring.image.has_queues else _ARRIVAL_S
