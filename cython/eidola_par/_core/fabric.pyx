@@ -41,7 +41,8 @@ cdef int64_t send(Sim* sim, Gpu* gpu, const Write* write, int64_t now) except -1
     transfer.port = port
     transfer.carry = port.carry
     transfer.start = max(now, port.free_at)
-    occupy(port, cost_of(port.link, write.size), write.mark, now, transfer.start)
+    cdef const Cost* cost = cost_of(port.link, write.size)
+    occupy(port, cost, write.mark, now, transfer.start)
     transfer.burst.mark = write.mark
     transfer.burst.value = write.value
     transfer.burst.serial = port.serial
@@ -53,6 +54,15 @@ cdef int64_t send(Sim* sim, Gpu* gpu, const Write* write, int64_t now) except -1
     )
     port.serial += <uint32_t>bursts
 
+    if bursts == 1:
+        transfer.burst.size = write.size
+        if not write.mark & IS_SIGNAL:
+            sim.emitted_bytes += write.size
+        cross(
+            sim, port, &transfer.burst, transfer.burst.serial,
+            min(transfer.start + cost.head_ps, port.free_at), port.free_at,
+        )
+        return port.free_at
     cdef bint soon = bursts <= 2 or transfer.start <= now + port.link.latency_ps
     if not soon or _emit_batch(sim, &transfer):
         set_timer(&sim.queue, transfer.start, gpu.lane, EMIT | keep_transfer(sim, &transfer))
