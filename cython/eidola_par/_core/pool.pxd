@@ -2,7 +2,7 @@
 
 from eidola_par._core.arena cimport Arena, cut_block
 from eidola_par._core.state cimport Pool
-from eidola_par._core.support cimport mark_spare, mark_taken
+from eidola_par._core.support cimport mark_spare, mark_taken, prefetch
 
 
 cdef enum:
@@ -19,6 +19,7 @@ cdef inline void* take(Pool* pool, Arena* arena, size_t size) except NULL nogil:
             give_back(pool, block + i * size)
     cdef void* item = pool.spare
     pool.spare = (<void**>item)[0]
+    prefetch(pool.spare, 1)
     mark_taken(item, size)
     return item
 

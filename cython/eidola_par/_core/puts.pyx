@@ -10,7 +10,7 @@ from eidola_par._core.pool cimport give_back, take
 from eidola_par._core.queue cimport set_timer
 from eidola_par._core.recording cimport log_write, record_local_write, record_write
 from eidola_par._core.state cimport NONE, Gpu, Instance, Logged, Posted, Sim, Write, Writer
-from eidola_par._core.support cimport fail
+from eidola_par._core.support cimport fail, prefetch
 from eidola_par._core.switching cimport submit
 from eidola_par._core.terms cimport evaluate
 from eidola_par._core.timeline cimport note_write
@@ -62,17 +62,19 @@ cdef int put(Sim* sim, Instance* instance, const int64_t* arguments, int64_t now
         write.mark |= IS_LAST
     if instance.post_at:
         return _post(sim, instance, &write, now)
-    return _issue(sim, instance, &write, now)
+    return _issue(sim, gpu, instance, &write, now)
 
 
 cdef inline int _issue(
-    Sim* sim, Instance* instance, const Write* write, int64_t now
+    Sim* sim, Gpu* gpu, Instance* instance, const Write* write, int64_t now
 ) except -1 nogil:
+    cdef int64_t left_at
     if sim.gates != NULL:
         submit(sim, instance, write, now)
     elif not sim.model.rehearses:
-        instance.drained_at = max(instance.drained_at, send(sim, instance.gpu, write, now))
-    return 0 if instance.gpu.track == NULL else note_write(sim, instance, write, now)
+        left_at = send(sim, gpu, write, now)
+        instance.drained_at = max(instance.drained_at, left_at)
+    return 0 if gpu.track == NULL else note_write(sim, instance, write, now)
 
 
 cdef int add_posted(Sim* sim, Instance* instance, const Write* write) except -1 nogil:
@@ -101,7 +103,9 @@ cdef int issue_posted(Sim* sim, Gpu* gpu, int64_t now) except -1 nogil:
     cdef Posted posted = gpu.first_posted[0]
     give_back(&sim.posted_pool, gpu.first_posted)
     gpu.first_posted = posted.next
-    return _issue(sim, posted.instance, &posted.write, now)
+    prefetch(posted.next, 1)
+    prefetch(posted.instance, 1)
+    return _issue(sim, gpu, posted.instance, &posted.write, now)
 
 
 cdef inline int _read_arguments(

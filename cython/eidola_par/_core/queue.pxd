@@ -10,7 +10,7 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 from eidola_par._core.arena cimport Arena
 from eidola_par._core.event cimport Event
 from eidola_par._core.ordering cimport Key
-from eidola_par._core.support cimport CHECKED, fail
+from eidola_par._core.support cimport CHECKED, fail, prefetch
 
 
 cdef enum:
@@ -100,4 +100,5 @@ cdef inline Event* reserve(Queue* queue, int64_t time) except NULL nogil:
         extend_bucket(queue, bucket)
     bucket.earliest = min(bucket.earliest, time)
     bucket.room += 1
+    prefetch(bucket.room + 2, 1)
     return bucket.room - 1
