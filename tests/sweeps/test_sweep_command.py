@@ -2,6 +2,7 @@
 
 import io
 import json
+import mmap
 import os
 import re
 import shutil
@@ -180,8 +181,8 @@ def test_a_damaged_point_is_run_again(command):
 
 @pytest.mark.skipif(not Path("/proc/self/clear_refs").exists(), reason="the peak cannot be reset")
 def test_a_point_reports_its_own_peak_of_memory(command):
-    ballast = b"x" * 2**28
-    del ballast
+    with mmap.mmap(-1, 2**28) as ballast:  # malloc could reuse pages that are resident already
+        ballast[:: mmap.PAGESIZE] = b"x" * (2**28 // mmap.PAGESIZE)
     before = eidola_par.run("ring.yaml").peak_rss_bytes
     assert printed(command(*STEPS))["rows"][0]["peak_rss_bytes"] < before - 2**27
 
