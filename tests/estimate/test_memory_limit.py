@@ -97,5 +97,5 @@ def test_all_ranks_of_a_run_too_large_for_their_host_exit_with_one_message(ranks
     (tmp_path / "huge.json").write_text(json.dumps(content))
     done = eidola("run", "huge.json", ranks=ranks, cwd=tmp_path, env={"EIDOLA_MEMORY": "7 GiB"})
     assert done.returncode == 2
-    assert done.stderr.count("at least 8.00") == done.stderr.count("2 ranks have ") == 1
+    assert done.stderr.count("at least 8.005 GiB") == done.stderr.count("2 ranks have ") == 1
     assert not (tmp_path / "huge.h5").exists()
