@@ -8,5 +8,6 @@ class Peer:
 class Courier:
     messages: int
     sent_bytes: int
+    chain_events: int
     blocked_s: float
     def __init__(self, comm: MPI.Comm, peers: Sequence[Peer]) -> None: ...

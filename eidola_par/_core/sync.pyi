@@ -5,7 +5,6 @@ from eidola_par._core.engine import Engine
 
 class Synchronizer:
     rounds: int
-    chain_events: int
     null_messages: int
     def __init__(
         self, engine: Engine, courier: Courier, neighbours: Sequence[tuple[int, int]]

@@ -58,7 +58,7 @@ def drive(
         comm.Free()
     return SyncCounters(
         rounds=synchronizer.rounds,
-        chain_events=synchronizer.chain_events,
+        chain_events=courier.chain_events,
         messages=courier.messages,
         null_messages=synchronizer.null_messages,
         sent_bytes=courier.sent_bytes,

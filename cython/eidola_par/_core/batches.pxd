@@ -23,7 +23,7 @@ cdef class Peer:
 cdef class Courier:
     cdef readonly int64_t messages, sent_bytes
     cdef readonly double blocked_s
-    cdef int64_t chain_events  # sent with each message, and raised by those that arrive
+    cdef readonly int64_t chain_events  # on the longest chain of rounds that ends on this rank
     cdef Header** arrived  # one batch from each neighbour, in any order, until `expect`
     cdef list peers, receives, sends
     cdef object comm, event_type
@@ -31,6 +31,7 @@ cdef class Courier:
     cdef expect(self)
     cdef exchange(self, Outbox* outboxes, int64_t count)
     cdef swap(self, Outbox* outboxes, int64_t first, int64_t end)
+    cdef void extend_chain(self, int64_t events) noexcept
     cdef finish_sending(self)
     cdef wait_for(self, list requests)
     cdef close(self)

@@ -87,13 +87,17 @@ cdef class Courier:
         self.wait_for(self.receives[first:end])
         for i in range(first, end):
             peer = self.peers[i]
-            self.chain_events = max(self.chain_events, (<Header*>peer.inbox).chain_events)
+            self.extend_chain((<Header*>peer.inbox).chain_events)
             count = (<Header*>peer.inbox).count
             if count > peer.room:
                 self.receives[i].Free()
                 self.receives[i] = self._listen(peer, 2 * count)
                 whole = self._message(peer.inbox, count)
                 self.wait_for([self.comm.Irecv(whole, peer.from_rank, OVERFLOW)])
+
+    cdef void extend_chain(self, int64_t events) noexcept:
+        """This rank has waited for one whose chain was this long."""
+        self.chain_events = max(self.chain_events, events)
 
     cdef finish_sending(self):
         self.wait_for(self.sends)

@@ -54,7 +54,7 @@ cdef int64_t send(Sim* sim, Gpu* gpu, const Write* write, int64_t now) except -1
     )
     port.serial += <uint32_t>bursts
 
-    if bursts == 1:
+    if bursts == 1:  # as _emit_batch would, without working the cost out again
         transfer.burst.size = write.size
         if not write.mark & IS_SIGNAL:
             sim.emitted_bytes += write.size

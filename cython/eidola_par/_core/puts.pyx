@@ -72,7 +72,7 @@ cdef inline int _issue(
     if sim.gates != NULL:
         submit(sim, instance, write, now)
     elif not sim.model.rehearses:
-        left_at = send(sim, gpu, write, now)
+        left_at = send(sim, gpu, write, now)  # first, while `instance` is on its way from memory
         instance.drained_at = max(instance.drained_at, left_at)
     return 0 if gpu.track == NULL else note_write(sim, instance, write, now)
 

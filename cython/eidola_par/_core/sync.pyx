@@ -40,7 +40,6 @@ cdef class Synchronizer:
     """Runs an engine in step with those of the other ranks of a communicator."""
 
     cdef readonly int64_t rounds, null_messages
-    cdef readonly int64_t chain_events  # on the longest chain of rounds that ends on this rank
     cdef Courier courier
     cdef Engine engine
     cdef object comm, failure
@@ -49,7 +48,7 @@ cdef class Synchronizer:
     cdef int64_t safe, clock, until
     cdef int64_t window  # this rank's least lookahead
     cdef int64_t least_lookahead  # of all ranks
-    cdef int64_t counted  # the events that are in `chain_events`
+    cdef int64_t counted  # the events that are in the courier's `chain_events`
 
     def __init__(self, Engine engine, Courier courier, neighbours):
         """`neighbours` holds (rank, lookahead) for each of the engine's outboxes."""
@@ -77,7 +76,7 @@ cdef class Synchronizer:
             if self.rounds == reduce_at:
                 mine[EARLIEST] = self._earliest_event()
                 mine[NEGATED_CLOCK] = -self.clock
-                mine[NEGATED_CHAIN] = -self.chain_events
+                mine[NEGATED_CHAIN] = -self.courier.chain_events
                 mine[HEALTHY] = self.failure is None
                 mine[GOING_ON] = not wants_pause
                 mine[PROGRESS] = int(progress() * DONE)
@@ -91,7 +90,7 @@ cdef class Synchronizer:
             if self.rounds != reduce_at + 2:  # a reduction has a round to complete unwatched
                 continue
             self.courier.wait_for([reduction])
-            self.chain_events = max(self.chain_events, <int64_t>-agreed[NEGATED_CHAIN])
+            self.courier.extend_chain(-agreed[NEGATED_CHAIN])
             if agreed[EARLIEST] >= self.until or not (agreed[HEALTHY] and agreed[GOING_ON]):
                 break
             self.safe = max(self.safe, <int64_t>agreed[EARLIEST] + self.least_lookahead)
@@ -123,7 +122,7 @@ cdef class Synchronizer:
         self._count_events()
 
     cdef void _count_events(self) noexcept:
-        self.chain_events += self.engine.sim.events - self.counted
+        self.courier.chain_events += self.engine.sim.events - self.counted
         self.counted = self.engine.sim.events
 
     cdef int64_t _earliest_event(self) noexcept:
@@ -145,9 +144,7 @@ cdef class Synchronizer:
             header.receiver, lookahead = self.neighbours[i]
             header.promise = min(floor + lookahead, NEVER)
             self.null_messages += sim.outboxes[i].count == 1
-        self.courier.chain_events = self.chain_events
         self.courier.exchange(sim.outboxes, sim.outbox_count)
-        self.chain_events = self.courier.chain_events
 
         cdef int64_t safe = NEVER
         for i in range(sim.outbox_count):
