@@ -62,5 +62,5 @@ def drive(
         messages=courier.messages,
         null_messages=synchronizer.null_messages,
         sent_bytes=courier.sent_bytes,
-        blocked_s=courier.blocked_s,
+        blocked_s=courier.waiter.blocked_s,
     )

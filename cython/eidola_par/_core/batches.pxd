@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t
 
 from eidola_par._core.event cimport Event
 from eidola_par._core.state cimport Outbox
+from eidola_par._core.waiting cimport Waiter
 
 
 cdef struct Header:  # in the place of a batch's first event
@@ -22,7 +23,7 @@ cdef class Peer:
 
 cdef class Courier:
     cdef readonly int64_t messages, sent_bytes
-    cdef readonly double blocked_s
+    cdef readonly Waiter waiter
     cdef readonly int64_t chain_events  # on the longest chain of rounds that ends on this rank
     cdef Header** arrived  # one batch from each neighbour, in any order, until `expect`
     cdef list peers, receives, sends
@@ -33,7 +34,6 @@ cdef class Courier:
     cdef swap(self, Outbox* outboxes, int64_t first, int64_t end)
     cdef void extend_chain(self, int64_t events) noexcept
     cdef finish_sending(self)
-    cdef wait_for(self, list requests)
     cdef close(self)
     cdef _listen(self, Peer peer, int64_t room)
     cdef _message(self, Event* events, int64_t count)

@@ -6,28 +6,20 @@ and both then make the room twice that batch.
 """
 
 from cpython.buffer cimport PyBUF_WRITE
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free
-from posix.unistd cimport usleep
 
 from eidola_par._core.event cimport Event
 from eidola_par._core.state cimport Outbox
 from eidola_par._core.support cimport allocate, resize
-
-from time import perf_counter
+from eidola_par._core.waiting cimport Waiter
 
 from mpi4py import MPI
 
 
-cdef extern from "<sched.h>" nogil:
-    int sched_yield()
-
 cdef enum:
     FIRST_ROOM = 64
-    EAGER_TRIES = 4
-    YIELDING_TRIES = 2000
 
 cdef enum:  # tags
     BATCH, OVERFLOW
@@ -43,7 +35,7 @@ cdef class Peer:
 
 cdef class Courier:
     def __init__(self, comm, peers):
-        self.comm = comm
+        self.comm, self.waiter = comm, Waiter(comm.size)
         self.event_type = MPI.BYTE.Create_contiguous(sizeof(Event)).Commit()
         self.peers = list(peers)
         self.receives = [self._listen(peer, FIRST_ROOM) for peer in self.peers]
@@ -84,7 +76,7 @@ cdef class Courier:
             self.sent_bytes += count * sizeof(Event)
             outboxes[i].count = 1
 
-        self.wait_for(self.receives[first:end])
+        self.waiter.wait_for(self.receives[first:end])
         for i in range(first, end):
             peer = self.peers[i]
             self.extend_chain((<Header*>peer.inbox).chain_events)
@@ -93,30 +85,14 @@ cdef class Courier:
                 self.receives[i].Free()
                 self.receives[i] = self._listen(peer, 2 * count)
                 whole = self._message(peer.inbox, count)
-                self.wait_for([self.comm.Irecv(whole, peer.from_rank, OVERFLOW)])
+                self.waiter.wait_for([self.comm.Irecv(whole, peer.from_rank, OVERFLOW)])
 
     cdef void extend_chain(self, int64_t events) noexcept:
         """This rank has waited for one whose chain was this long."""
         self.chain_events = max(self.chain_events, events)
 
     cdef finish_sending(self):
-        self.wait_for(self.sends)
-
-    cdef wait_for(self, list requests):
-        """Poll, then yield, then sleep: ranks often outnumber cores."""
-        are_done = MPI.Request.Testall
-        if are_done(requests):
-            return
-        cdef double began = perf_counter()
-        cdef int64_t tries = 0
-        while not are_done(requests):
-            tries += 1
-            if tries > YIELDING_TRIES:
-                PyErr_CheckSignals()
-                usleep(50)
-            elif tries > EAGER_TRIES:
-                sched_yield()
-        self.blocked_s += perf_counter() - began
+        self.waiter.wait_for(self.sends)
 
     cdef close(self):
         for receive in self.receives:

@@ -89,7 +89,7 @@ cdef class Synchronizer:
             self.rounds += 1
             if self.rounds != reduce_at + 2:  # a reduction has a round to complete unwatched
                 continue
-            self.courier.wait_for([reduction])
+            self.courier.waiter.wait_for([reduction])
             self.courier.extend_chain(-agreed[NEGATED_CHAIN])
             if agreed[EARLIEST] >= self.until or not (agreed[HEALTHY] and agreed[GOING_ON]):
                 break
