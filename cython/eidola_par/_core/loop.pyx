@@ -21,8 +21,13 @@ from eidola_par._core.recording cimport record_delivery
 from eidola_par._core.routing cimport route
 from eidola_par._core.sequencing cimport check_in, release
 from eidola_par._core.state cimport Flow, Gpu, Held, Sim, Writer
+from eidola_par._core.support cimport prefetch
 from eidola_par._core.switching cimport pass_on, switch, tend_port
 from eidola_par._core.timeline cimport note_landing
+
+
+cdef enum:
+    BATCH_LEAD = 32  # events to prefetch a batch by: it was not written through this cache
 
 
 cdef int advance(Sim* sim, int64_t horizon, int64_t event_budget) except -1 nogil:
@@ -60,6 +65,7 @@ cdef int64_t receive(Sim* sim, const Event* events, int64_t count, int64_t safe)
     cdef int64_t i
     for i in range(count):
         event = &events[i]
+        prefetch(event + BATCH_LEAD, 1)
         if event.time < safe:
             return i
         if event.source & KIND_MASK == ARRIVAL:
