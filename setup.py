@@ -16,10 +16,13 @@ VARIANT = {"1": "checked", "sanitized": "sanitized"}.get(os.environ.get("EIDOLA_
 CHECKED = VARIANT != "fast"
 SANITIZERS = "-fsanitize=address,undefined,float-cast-overflow"
 
+# At its own limits, GCC leaves calls to inline functions on the path of an event.
+INLINING = "--param=max-inline-insns-single=1000"
+
 # Without contraction, a sum of doubles has the same bits on every processor.
 FLAGS = ["-g0", "-ffp-contract=off", f"-DEIDOLA_CHECKED={CHECKED:d}"]
 FLAGS += {
-    "fast": ["-O3"],
+    "fast": ["-O3", INLINING],
     "checked": ["-O1", "-fno-wrapv", "-ftrapv"],
     "sanitized": ["-O1", "-g1", "-fno-wrapv", SANITIZERS, "-fno-sanitize-recover=all"],
 }[VARIANT]
