@@ -43,10 +43,12 @@ class Eidola:
     ranks: int = 1
     max_runs: int | None = None
     cores: int | None = None  # that the ranks must share
+    has_rival: bool = False  # a busy process on those cores
 
     @property
     def label(self) -> str:
         shared = [f"on {self.cores} cores"] if self.cores else []
+        shared += ["beside a busy process"] * self.has_rival
         return " ".join(["eidola", self.scenario, *self.settings, f"-n {self.ranks}", *shared])
 
     def prepare(self, scratch: Path) -> list[str]:
@@ -59,7 +61,8 @@ class Eidola:
         mpiexec = shutil.which("mpiexec", path=places)
         if mpiexec is None:
             raise UnavailableError("no mpiexec: install the mpich extra, or load an MPI")
-        return [*_confined(self.cores), mpiexec, "-n", str(self.ranks), *command]
+        rival = [sys.executable, "-P", str(HERE / "busy.py")] * self.has_rival
+        return [*_confined(self.cores), *rival, mpiexec, "-n", str(self.ranks), *command]
 
 
 @dataclass(frozen=True, slots=True)

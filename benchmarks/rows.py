@@ -1,5 +1,7 @@
 """The benchmarks. To add one, add a Row here and a line to docs/performance.md."""
 
+from dataclasses import replace
+
 from benchmarks.judge import Row, Target
 from benchmarks.long_trace import LongTrace
 from benchmarks.measure import Measurement
@@ -140,6 +142,7 @@ def _rank_rows(gpus: int, yardstick: Peer) -> list[Row]:
     size = (f"machine.gpus={gpus}",)
     quarter = (f"machine.gpus={max(64, gpus // 4)}",)  # two leaves at least
     one, two = (Eidola("leaf-spine", size, ranks) for ranks in (1, 2))
+    light = Eidola("all-reduce", ("machine.nodes=2",), ranks=8, cores=2)
     return [
         Row(
             name="leaf-spine-2-ranks",
@@ -155,6 +158,13 @@ def _rank_rows(gpus: int, yardstick: Peer) -> list[Row]:
             programs=(Eidola("leaf-spine", size, ranks=8, cores=2), two),
             figure=time_ratio,
             target=Target("at most", 2),
+            same=("time_ps", "digest"),
+        ),
+        Row(
+            name="crowded-8-ranks",
+            meaning="times as long on those 8 ranks beside a busy process, in light rounds",
+            programs=(replace(light, has_rival=True), light),
+            figure=time_ratio,
             same=("time_ps", "digest"),
         ),
         Row(

@@ -10,7 +10,8 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     """Tests with a `ranks` parameter go last, when the other work of .ci/run is over.
 
-    Ranks that outnumber the cores slow down severalfold beside any busy process, even a nice one.
+    Ranks that outnumber the cores take two or three times as long beside any busy process. `nice`
+    does not help under Linux's autogroups, since MPICH starts each rank in a group of its own.
     """
     share = config.getoption("--share")
     items[:] = [item for item in items if random.Random(item.nodeid).random() < share]

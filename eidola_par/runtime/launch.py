@@ -31,6 +31,9 @@ def join_world() -> Team:
         import mpi4py
 
         mpi4py.rc(initialize=False, finalize=True)
+        if _first_number(["MPI_LOCALNRANKS"], 1) > (os.cpu_count() or 1):
+            # MPICH would spin through its time slice in each collective. Open MPI sees to this.
+            os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")
     try:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # on a mismatch
             from mpi4py import MPI

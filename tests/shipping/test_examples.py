@@ -46,7 +46,8 @@ def test_an_example_opens_with_a_question_a_working_command_and_a_time(example, 
 
 @pytest.mark.parametrize("ranks", [2, 3, 8])
 def test_examples_give_the_results_of_one_rank(ranks, alone, tmp_path):
-    done = python("-P", "-c", RUN_ALL, tmp_path / "found", *EXAMPLES, ranks=ranks, cwd=ROOT)
+    arguments = ["-P", "-c", RUN_ALL, tmp_path / "found", *EXAMPLES]
+    done = python(*arguments, ranks=ranks, cwd=ROOT, timeout=280)
     assert done.returncode == 0, done.stderr
     found = pickle.loads((tmp_path / "found").read_bytes())
     for path, results in alone.items():

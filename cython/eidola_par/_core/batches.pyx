@@ -35,7 +35,7 @@ cdef class Peer:
 
 cdef class Courier:
     def __init__(self, comm, peers):
-        self.comm, self.waiter = comm, Waiter(comm.size)
+        self.comm, self.waiter = comm, Waiter(comm.size, MPI.Request.Testall)
         self.event_type = MPI.BYTE.Create_contiguous(sizeof(Event)).Commit()
         self.peers = list(peers)
         self.receives = [self._listen(peer, FIRST_ROOM) for peer in self.peers]

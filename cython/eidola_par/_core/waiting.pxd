@@ -8,6 +8,7 @@ cdef class Waiter:
     cdef double work_s  # a running mean of the CPU time between two waits
     cdef double resumed_s  # the CPU time at the end of the last wait
     cdef int ranks
+    cdef object are_done
 
     cpdef wait_for(self, list requests)
     cpdef void note_work(self, double cpu_s) noexcept

@@ -11,8 +11,6 @@ from libc.stdint cimport int64_t
 from posix.time cimport CLOCK_MONOTONIC, CLOCK_THREAD_CPUTIME_ID, clock_gettime, timespec
 from posix.unistd cimport usleep
 
-from mpi4py import MPI
-
 
 cdef extern from "<sched.h>" nogil:
     int sched_yield()
@@ -27,17 +25,17 @@ cdef double LONGEST_SPELL_S = 1
 
 
 cdef class Waiter:
-    def __init__(self, ranks):
-        self.ranks = ranks
+    def __init__(self, ranks, are_done):
+        """`are_done` is MPI's Testall."""
+        self.ranks, self.are_done = ranks, are_done
         self.resumed_s = _read(CLOCK_THREAD_CPUTIME_ID)
 
     cpdef wait_for(self, list requests):
-        are_done = MPI.Request.Testall
-        if are_done(requests):
+        if self.are_done(requests):
             return
         cdef double now, began = _read(CLOCK_MONOTONIC)
         cdef int64_t tries = 0
-        while not are_done(requests):
+        while not self.are_done(requests):
             tries += 1
             if tries < EAGER_TRIES:
                 continue

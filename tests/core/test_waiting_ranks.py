@@ -1,0 +1,69 @@
+"""When a rank that waits for others sleeps in place of yielding. All times here are made up."""
+
+import os
+
+import pytest
+from harness import python
+
+from eidola_par._core.waiting import Waiter
+
+SLICE_S, QUICK_S = 0.004, 0.000_02
+
+
+@pytest.fixture
+def waiter():
+    return Waiter(8, list.pop)  # a list of answers stands for the requests
+
+
+def seconds_yielding(waiter, each_s, begin_s, end_s):
+    """Yield whenever the waiter would, and return how long that took in all."""
+    now_s, total_s = begin_s, 0
+    while (now_s := max(now_s, waiter.sleeps_until_s)) < end_s:
+        waiter.note_yield(now_s, now_s + each_s)
+        now_s, total_s = now_s + each_s, total_s + each_s
+    return total_s
+
+
+@pytest.mark.parametrize("polls", [0, 1, 10, 2100])
+def test_a_wait_ends_with_the_first_poll_that_succeeds(waiter, polls):
+    answers = ["unread", True] + [False] * polls
+    waiter.wait_for(answers)
+    assert answers == ["unread"]
+    assert (waiter.blocked_s > 0) == (polls > 0)
+
+
+def test_quick_yields_go_on(waiter):
+    assert seconds_yielding(waiter, QUICK_S, 100, 101) == pytest.approx(1, abs=2 * QUICK_S)
+
+
+def test_slow_yields_that_are_far_apart_cause_no_sleep(waiter):
+    for now_s in range(100, 110):
+        waiter.note_yield(now_s, now_s + SLICE_S)
+        assert waiter.sleeps_until_s <= now_s + SLICE_S
+
+
+def test_a_busy_process_is_yielded_little_time(waiter):
+    assert seconds_yielding(waiter, SLICE_S, 100, 110) < 0.1
+
+
+def test_yielding_is_back_a_second_after_the_busy_process_has_ended(waiter):
+    seconds_yielding(waiter, SLICE_S, 100, 200)
+    assert seconds_yielding(waiter, QUICK_S, 200, 202) > 0.99
+
+
+def test_yields_that_the_other_ranks_work_explains_go_on(waiter):
+    for _ in range(30):
+        waiter.note_work(SLICE_S / 4)  # as long for each of 4 ranks on a core
+    assert seconds_yielding(waiter, SLICE_S, 100, 101) == pytest.approx(1, abs=2 * SLICE_S)
+
+
+@pytest.mark.parametrize(
+    ("spare_ranks", "given", "found"), [(0, None, None), (1, None, "1"), (1, "0", "0")]
+)
+def test_mpich_is_told_to_give_way_only_on_a_crowded_node(spare_ranks, given, found, monkeypatch):
+    name = "MPIR_CVAR_ENABLE_HEAVY_YIELD"
+    monkeypatch.delenv(name, raising=False)
+    env = {"MPI_LOCALNRANKS": str(os.cpu_count() + spare_ranks)} | ({name: given} if given else {})
+    script = "import os; from eidola_par.runtime.launch import join_world; join_world()"
+    done = python("-P", "-c", f"{script}; print(os.environ.get({name!r}))", env=env)
+    assert done.stdout == f"{found}\n", done.stderr
