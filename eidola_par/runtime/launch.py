@@ -32,7 +32,8 @@ def join_world() -> Team:
 
         mpi4py.rc(initialize=False, finalize=True)
         if _first_number(["MPI_LOCALNRANKS"], 1) > (os.cpu_count() or 1):
-            # MPICH would spin through its time slice in each collective. Open MPI sees to this.
+            # MPICH would spin through its time slice in each collective, where Open MPI yields.
+            # A rank's affinity is no guide: it has one core too when each has its own.
             os.environ.setdefault("MPIR_CVAR_ENABLE_HEAVY_YIELD", "1")
     try:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # on a mismatch

@@ -1,6 +1,8 @@
 """When a rank that waits for others sleeps in place of yielding. All times here are made up."""
 
 import os
+import resource
+import time
 
 import pytest
 from harness import python
@@ -30,6 +32,14 @@ def test_a_wait_ends_with_the_first_poll_that_succeeds(waiter, polls):
     waiter.wait_for(answers)
     assert answers == ["unread"]
     assert (waiter.blocked_s > 0) == (polls > 0)
+
+
+def test_a_wait_sleeps_during_a_spell(waiter):
+    later_s = time.monotonic() + 3600
+    seconds_yielding(waiter, SLICE_S, later_s, later_s + 1)
+    sleeps = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw  # a yield does not count
+    waiter.wait_for([True] + [False] * 1000)
+    assert resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw - sleeps > 100
 
 
 def test_quick_yields_go_on(waiter):

@@ -18,7 +18,8 @@ cdef extern from "<sched.h>" nogil:
 cdef enum:
     EAGER_TRIES = 4
     YIELDING_TRIES = 2000
-    GROWTH = 8  # of a spell, if a yield is slow again within this many times its own length
+    SOON = 8  # slow yields recur if the time between them, less sleep, is under this many yields
+    GROWTH = 8  # from one spell to the next
 
 cdef double SLICE_S = 0.001  # a scheduler's time slice is no shorter
 cdef double LONGEST_SPELL_S = 1
@@ -60,8 +61,8 @@ cdef class Waiter:
         cdef double lost_s = ended_s - began_s
         if lost_s < SLICE_S + self.ranks * self.work_s:
             return
-        if began_s - self.sleeps_until_s < GROWTH * lost_s:
-            self.spell_s = min(GROWTH * max(self.spell_s, lost_s / 4), LONGEST_SPELL_S)
+        if began_s - self.sleeps_until_s < SOON * lost_s:
+            self.spell_s = min(max(GROWTH * self.spell_s, 2 * lost_s), LONGEST_SPELL_S)
         else:
             self.spell_s = 0
         self.sleeps_until_s = ended_s + self.spell_s
