@@ -151,17 +151,20 @@ class _Draft(io.FileIO):
             while left and self.error is None:
                 left = left[super().write(left) :]
             if size >= _FLUSHED_BYTES and self.error is None:
-                self._start_flushing(size)
+                self._start_flushing()
         except OSError as error:
             self.error = error
         if left and size < _BULK_BYTES:
             self._lost.append((self.tell(), bytes(left)))
         return size
 
-    def _start_flushing(self, size: int) -> None:
-        """So that the disk works beside the writer, and the last fsync finds little left."""
+    def _start_flushing(self) -> None:
+        """So that the disk works beside the writer, and the last fsync finds little left.
+
+        The cache also drops what has reached the disk, so a large file takes little new memory.
+        """
         with suppress(AttributeError, OSError):  # not every system has it
-            os.posix_fadvise(self.fileno(), self.tell() - size, size, os.POSIX_FADV_DONTNEED)
+            os.posix_fadvise(self.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def readinto(self, buffer: Any, /) -> int | None:
         if not self._lost:

@@ -27,6 +27,7 @@ class Timeline:
         self, scenario: Scenario, stage: Stage, execution: Execution, planes: set[str]
     ) -> None:
         self._stage, self._execution = stage, execution
+        execution.engine.shrink()  # it lives on while the file is written
         counts, full_ps = execution.engine.track_counters()
         full = np.concatenate(stage.team.allgather(full_ps[full_ps != NEVER]))
         self.warnings = [self._cut_short(full)] if len(full) else []

@@ -12,7 +12,7 @@ from eidola_par._core.loading cimport (
     build_gpus, cast_roles, load_programs, room_for_stamps, start_eidolons,
 )
 from eidola_par._core.loop cimport advance
-from eidola_par._core.queue cimport free_queue, next_time
+from eidola_par._core.queue cimport free_queue, next_time, shrink_queue
 from eidola_par._core.recording cimport tidy_traffic
 from eidola_par._core.routing cimport choose_port
 from eidola_par._core.sampling cimport begin_sampling, load_samples
@@ -95,6 +95,10 @@ cdef class Engine:
     @property
     def next_ps(self):
         return next_time(&self.sim.queue)
+
+    def shrink(self):
+        """Give the queue's memory back, if no event is left."""
+        shrink_queue(&self.sim.queue)
 
     def track_counters(self):
         """For each GPU: the rows in each of its timeline's lists, and when they ran out."""

@@ -67,6 +67,7 @@ cdef struct Queue:
 
 cdef int init_queue(Queue* queue, int64_t least_latency, int64_t lanes) except -1 nogil
 cdef void free_queue(Queue* queue) noexcept nogil
+cdef void shrink_queue(Queue* queue) noexcept nogil
 cdef void clear_queue(Queue* queue) noexcept nogil
 cdef Bucket* find_bucket(Queue* queue, int64_t time) except NULL nogil
 cdef int extend_bucket(Queue* queue, Bucket* bucket) except -1 nogil

@@ -49,6 +49,7 @@ cdef void* allocate(size_t count, size_t size) except NULL nogil
 cdef void* allocate_lines(size_t size) except NULL nogil
 cdef void* allocate_table(size_t count, size_t size) except NULL nogil
 cdef void* resize(void* block, size_t count, size_t size) except NULL nogil
+cdef void trim_heap() noexcept nogil
 cdef int fail(const char* template, int64_t a, int64_t b, int64_t c) except -1 nogil
 cdef int fail_past_time_limit() except -1 nogil
 

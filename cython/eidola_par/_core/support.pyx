@@ -21,6 +21,16 @@ cdef extern from * nogil:
     """
     int ask_for_huge_pages "eidola_ask_for_huge_pages" (void* block, size_t size)
 
+cdef extern from * nogil:
+    """
+    #ifdef __GLIBC__
+    #include <malloc.h>
+    #else
+    #define malloc_trim(pad) 0
+    #endif
+    """
+    int malloc_trim(size_t pad)
+
 cdef enum:
     HUGE_PAGE_BYTES = 1 << 21
 
@@ -58,6 +68,11 @@ cdef void* resize(void* block, size_t count, size_t size) except NULL nogil:
     if moved == NULL:
         _fail_for_memory()
     return moved
+
+
+cdef void trim_heap() noexcept nogil:
+    """Give freed memory to the system, also where it lies between blocks in use."""
+    malloc_trim(0)
 
 
 cdef int fail(const char* template, int64_t a, int64_t b, int64_t c) except -1 nogil:
