@@ -6,16 +6,17 @@ from eidola_par._core.event cimport (
     CREDIT, EMIT, FINISH, KIND_MASK, RESUME, SERVE, Event,
 )
 from eidola_par._core.hardware cimport LEVELS, Access, Device, Level, Unit, Workgroup
+from eidola_par._core.pages cimport Reader, begin_reading, read_page
 from eidola_par._core.queue cimport Bucket, Chunk, events_end, events_of
 from eidola_par._core.state cimport (
-    NONE, TRACK_LISTS, Flag, Flags, Flow, Gate, Gpu, Held, Instance, Line, Logged, Meeting, Page,
+    NONE, TRACK_LISTS, Flag, Flags, Flow, Gate, Gpu, Held, Instance, Line, Logged, Meeting,
     Port, Posted, Samples, Sent, Sim, Track, Transfer, Waiting, Words, Write,
 )
 from eidola_par._core.tape cimport (
     EVENT, FLAG, FLOW_IN, FLOW_OUT, GPU_STATE, INSTANCE, LOGGED, MEETING_LANE, OWN_LANE, PORT,
     POSTED, SEATED, WAITING, begin_record, number_of, put_bytes, put_word,
 )
-from eidola_par._core.timeline cimport row_bytes, rows_on
+from eidola_par._core.timeline cimport row_bytes
 
 
 cdef inline Words* _begin(Saver* saver, int64_t component, int64_t kind) except NULL nogil:
@@ -86,14 +87,14 @@ cdef int _save_gpu(Saver* saver, const Gpu* gpu) except -1 nogil:
 
 
 cdef int _save_track(Words* words, const Track* track) except -1 nogil:
-    cdef const Page* page
+    cdef Reader reader
+    cdef int64_t count
     cdef int i
     put_bytes(words, track, sizeof(Track))
     for i in range(TRACK_LISTS):
-        page = track.lists[i].first
-        while page != NULL:
-            put_bytes(words, page + 1, rows_on(page, track, i) * row_bytes(i))
-            page = page.next
+        begin_reading(&reader, &track.lists[i], row_bytes(i))
+        while count := read_page(&reader):
+            put_bytes(words, reader.page, count * row_bytes(i))
     return 0
 
 

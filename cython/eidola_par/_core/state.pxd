@@ -34,15 +34,24 @@ cdef struct Words:
 cdef enum:
     SPANS, WRITES, LANDINGS, TRACK_LISTS
 
+cdef enum:
+    ROW_WORDS = 12  # of 32 bits, at most
+
+cdef struct Packed:  # a full page, whose columns follow it in memory
+    Packed* next
+    uint32_t count  # of rows
+    uint32_t least[ROW_WORDS]
+    uint8_t widths[ROW_WORDS]  # in bytes
+
 cdef struct Page:  # its rows follow it in memory
-    Page* next
+    Packed* latest  # the page before
     int64_t bits  # of its size
 
 cdef struct Rows:
-    char* room  # in `last`
+    char* room  # in `open`
     char* room_end
-    Page* first
-    Page* last
+    Packed* first
+    Page* open
 
 cdef struct Track:  # a GPU's
     Rows lists[TRACK_LISTS]
@@ -422,6 +431,8 @@ cdef struct Sim:
     Workgroup* workgroups
     Log log
     Track* tracks
+    char* shelf  # room for their packed pages
+    int64_t shelf_bytes
     Samples* samples
     Writer writer  # of the flag that is being written
     uint32_t last_serial  # of the write that was just sent: its last burst's `sequence`

@@ -5,11 +5,8 @@ Each GPU has the same number of rows, so where recording stops does not depend o
 
 from libc.stdint cimport int8_t, int32_t, int64_t, uint16_t, uint32_t
 
-from eidola_par._core.state cimport LANDINGS, SPANS, Gpu, Instance, Page, Sim, Track, Write
+from eidola_par._core.state cimport LANDINGS, SPANS, Gpu, Instance, Sim, Track, Write
 
-
-cdef enum:
-    LARGEST_PAGE_BITS = 12
 
 cdef struct Span:  # this and the next two are as images.TRACK_ROWS
     int64_t start, end, by, by_at
@@ -42,9 +39,3 @@ cdef inline int64_t row_bytes(int which) noexcept nogil:
     if which == SPANS:
         return sizeof(Span)
     return sizeof(Landing) if which == LANDINGS else sizeof(Sending)
-
-
-cdef inline int64_t rows_on(const Page* page, const Track* track, int which) noexcept nogil:
-    if page.next == NULL:
-        return (track.lists[which].room - <char*>(page + 1)) // row_bytes(which)
-    return ((<int64_t>1 << page.bits) - sizeof(Page)) // row_bytes(which)

@@ -2,17 +2,16 @@
 
 from libc.stdint cimport int64_t
 
-from eidola_par._core.arena cimport take_block
 from eidola_par._core.event cimport IS_SIGNAL, MEETS
+from eidola_par._core.pages cimport append_row
 from eidola_par._core.state cimport (
-    LANDINGS, NONE, SPANS, WRITES, Gpu, Instance, Page, Rows, Sim, Track, Write,
+    LANDINGS, NONE, SPANS, WRITES, Gpu, Instance, Sim, Track, Write,
 )
 from eidola_par._core.support cimport NEVER, allocate_table
 
 
 cdef enum:
     LAUNCH = 0  # as images.Activity
-    FIRST_PAGE_BITS = 8
 
 
 cdef int begin_timeline(Sim* sim, int64_t rows) except -1:
@@ -92,25 +91,5 @@ cdef inline bint _spend_row(Track* track, int64_t now) noexcept nogil:
 
 cdef void* add_row(Sim* sim, Track* track, int which) except NULL nogil:
     """Return its place, for the caller to fill."""
-    cdef Rows* rows = &track.lists[which]
-    if rows.room_end - rows.room < row_bytes(which):
-        _add_page(sim, rows)
     track.counts[which] += 1
-    rows.room += row_bytes(which)
-    return rows.room - row_bytes(which)
-
-
-cdef int _add_page(Sim* sim, Rows* rows) except -1 nogil:
-    cdef int bits = FIRST_PAGE_BITS
-    if rows.last != NULL:
-        bits = min(rows.last.bits + 1, <int64_t>LARGEST_PAGE_BITS)
-    cdef Page* page = <Page*>take_block(&sim.arena, bits)
-    page[0] = Page(next=NULL, bits=bits)
-    if rows.last == NULL:
-        rows.first = page
-    else:
-        rows.last.next = page
-    rows.last = page
-    rows.room = <char*>(page + 1)
-    rows.room_end = <char*>page + (1 << bits)
-    return 0
+    return append_row(sim, &track.lists[which], row_bytes(which))

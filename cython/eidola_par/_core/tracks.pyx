@@ -2,9 +2,9 @@
 
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
 
-from eidola_par._core.state cimport TRACK_LISTS, Page, Sim, Track
-from eidola_par._core.support cimport LINE_BYTES, prefetch
-from eidola_par._core.timeline cimport LARGEST_PAGE_BITS, row_bytes, rows_on
+from eidola_par._core.pages cimport Reader, begin_reading, read_page
+from eidola_par._core.state cimport TRACK_LISTS, Sim, Track
+from eidola_par._core.timeline cimport row_bytes
 
 import numpy as np
 
@@ -24,7 +24,7 @@ cdef track_counters(const Sim* sim):
 
 cdef track_columns(const Sim* sim, int which, int64_t first, int64_t end, bint last_only):
     cdef const Track* track
-    cdef const Page* page
+    cdef Reader reader
     cdef int64_t i, count, done = 0, total = 0, size = row_bytes(which)
     for i in range(first, end):
         count = sim.tracks[i].counts[which]
@@ -37,16 +37,13 @@ cdef track_columns(const Sim* sim, int which, int64_t first, int64_t end, bint l
     )
     for i in range(first, end):
         track = &sim.tracks[i]
-        page = track.lists[which].first
-        if last_only and page != NULL:
+        if last_only and track.counts[which]:
             _transpose(track.lists[which].room - size, size, 1, layout, done)
             done += 1
-        while page != NULL and not last_only:
-            prefetch(page.next, (1 << LARGEST_PAGE_BITS) // LINE_BYTES)
-            count = rows_on(page, track, which)
-            _transpose(<const char*>(page + 1), size, count, layout, done)
+        begin_reading(&reader, &track.lists[which], size)
+        while not last_only and (count := read_page(&reader)):
+            _transpose(<const char*>reader.page, size, count, layout, done)
             done += count
-            page = page.next
     return columns
 
 

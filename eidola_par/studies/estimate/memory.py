@@ -19,7 +19,8 @@ _SLOT = 4 * WORD * 4  # a flag or a flow: its table is a quarter to half full, a
 _PORT_ROWS = 24 * WORD  # its counters, and its row of the results
 _INSTANCE_ROWS = 8 * WORD  # as it is handed to the core
 _WORKGROUP_ROWS = 24 * WORD  # of the results, before and after sorting
-_TIMELINE_ROW = max(row.itemsize for row in TRACK_ROWS)
+_PACKING = 2  # times smaller than the widest row: 11 to 30 bytes, by how alike the rows are
+_TIMELINE_ROW = max(row.itemsize for row in TRACK_ROWS) // _PACKING
 _PORT_SAMPLES = 3 * 66 * WORD
 _MERGED_ROW = 8 * WORD  # on rank 0: as sent, as received, in order
 
@@ -38,7 +39,7 @@ class Memory:
     def largest_rank(self, ranks: int, share: float) -> int:
         """That rank has this share of the machine."""
         merging = min(self.largest_table, PIECE_ROWS) * _MERGED_ROW if ranks > 1 else 0
-        merging += self.uses[_TIMELINE] * (ranks > 1)  # if the critical path visits every GPU
+        merging += self.uses[_TIMELINE] * _PACKING * (ranks > 1)  # the critical path, at worst
         writing = _HDF5_BYTES * ("h5py" not in sys.modules)
         return self._fixed(ranks) + round(self._shared * share + merging + writing)
 
