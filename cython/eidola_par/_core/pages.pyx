@@ -1,11 +1,11 @@
 """Lists of rows that are only appended to, and are packed a page at a time.
 
-A row is taken as 32-bit words. For each word, a packed page holds the least value in its rows,
-and then each row's excess in 0, 1, 2 or 4 bytes. Neighbouring rows differ little, so this saves
-most of a list's memory, which costs more time to get than the packing does.
+A row is taken as 32-bit words, signed so that NONE is near 0. For each word, a packed page holds
+the least value in its rows, and then each row's excess in 0, 1, 2 or 4 bytes. Neighbouring rows
+differ little, so this saves most of a list's memory, which takes longer to get than to pack.
 """
 
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from eidola_par._core.arena cimport free_arena, spare_block, take_block
@@ -29,7 +29,7 @@ cdef int turn_page(Sim* sim, Rows* rows, int64_t row_bytes) except -1 nogil:
     cdef Packed* packed = NULL
     cdef int bits = FIRST_PAGE_BITS
     if page != NULL:
-        packed = _pack(sim, <uint32_t*>(page + 1), _open_rows(rows, row_bytes), row_bytes // 4)
+        packed = _pack(sim, <int32_t*>(page + 1), _open_rows(rows, row_bytes), row_bytes // 4)
         if page.latest == NULL:
             rows.first = packed
         else:
@@ -67,9 +67,9 @@ cdef inline int64_t _column_bytes(const Packed* packed, int64_t word) noexcept n
     return (packed.count * packed.widths[word] + 7) & -8
 
 
-cdef Packed* _pack(Sim* sim, const uint32_t* rows, int64_t count, int64_t words) except NULL nogil:
+cdef Packed* _pack(Sim* sim, const int32_t* rows, int64_t count, int64_t words) except NULL nogil:
     cdef Packed head
-    cdef uint32_t most[ROW_WORDS]
+    cdef int32_t most[ROW_WORDS]
     cdef uint32_t spread
     cdef int64_t i, word, size = sizeof(Packed)
     head.next, head.count = NULL, count
@@ -80,7 +80,7 @@ cdef Packed* _pack(Sim* sim, const uint32_t* rows, int64_t count, int64_t words)
             head.least[word] = min(head.least[word], rows[i * words + word])
             most[word] = max(most[word], rows[i * words + word])
     for word in range(words):
-        spread = most[word] - head.least[word]
+        spread = <uint32_t>most[word] - <uint32_t>head.least[word]
         head.widths[word] = (spread > 0) + (spread > 0xFF) + 2 * (spread > 0xFFFF)
         size += _column_bytes(&head, word)
 
@@ -119,11 +119,11 @@ cdef void _unpack(const Packed* packed, uint32_t* rows, int64_t words) noexcept 
 
 
 cdef inline void _narrow(
-    Excess* column, const uint32_t* values, int64_t count, int64_t stride, uint32_t least
+    Excess* column, const int32_t* values, int64_t count, int64_t stride, uint32_t least
 ) noexcept nogil:
     cdef int64_t i
     for i in range(count):
-        column[i] = <Excess>(values[i * stride] - least)
+        column[i] = <Excess>(<uint32_t>values[i * stride] - least)
 
 
 cdef inline void _widen(

@@ -40,7 +40,7 @@ cdef enum:
 cdef struct Packed:  # a full page, whose columns follow it in memory
     Packed* next
     uint32_t count  # of rows
-    uint32_t least[ROW_WORDS]
+    int32_t least[ROW_WORDS]
     uint8_t widths[ROW_WORDS]  # in bytes
 
 cdef struct Page:  # its rows follow it in memory
