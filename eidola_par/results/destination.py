@@ -14,7 +14,7 @@ from eidola_par.results.layout import CHECKPOINT_FORMAT, FORMAT, SWEEP_FORMAT
 _KINDS = {FORMAT: "a run's results", SWEEP_FORMAT: "a sweep", CHECKPOINT_FORMAT: "a checkpoint"}
 
 _BULK_BYTES = 2**21  # a write of this size cannot be HDF5's metadata
-_FLUSHED_BYTES = 2**17
+_FLUSHED_BYTES = 2**23
 
 
 class Destination:
@@ -142,6 +142,7 @@ class _Draft(io.FileIO):
     def __init__(self, path: Path, mode: str) -> None:
         super().__init__(path, mode)
         self.error: OSError | None = None
+        self._unflushed_bytes = 0
         self._lost: list[tuple[int, bytes]] = []  # HDF5 crashes if it reads back other metadata
 
     def write(self, data: Any, /) -> int:
@@ -150,7 +151,9 @@ class _Draft(io.FileIO):
         try:
             while left and self.error is None:
                 left = left[super().write(left) :]
-            if size >= _FLUSHED_BYTES and self.error is None:
+            self._unflushed_bytes += size
+            if self._unflushed_bytes >= _FLUSHED_BYTES and self.error is None:
+                self._unflushed_bytes = 0
                 self._start_flushing()
         except OSError as error:
             self.error = error
