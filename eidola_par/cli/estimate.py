@@ -83,6 +83,9 @@ def _as_text(
     use, size = max(estimator.memory.uses.items(), key=lambda item: item[1])
     if size > estimator.memory.fixed:
         lines.append(f"The largest use of memory is {use}: {SIZE.show(size)}.")
+    for log, size in estimator.log_bytes.items():
+        if size:
+            lines.append(f"The {log} adds about {SIZE.show(size)} to the results file.")
     if allowed and suggested.total_rss_bytes > allowed[0]:
         hosts = -(-suggested.total_rss_bytes // max(1, allowed[0]))
         here = f"{SIZE.show(allowed[0])} ({allowed[1]})"

@@ -33,17 +33,18 @@ def test_an_all_to_all_on_512_gpus_keeps_no_log_and_stays_small():
     assert Path("wide.h5").stat().st_size == pytest.approx(documented, rel=0.02)
 
 
-@measures_memory
-def test_an_estimate_gives_the_size_of_a_log_before_it_is_made(capsys):
-    def memory(key):
-        flags = "--set", "workload.steps=8", "--set", f"record.{key}=true"
+@pytest.mark.parametrize("log", ["profile", "timeline"])
+def test_an_estimate_gives_the_size_of_a_log_before_it_is_made(log, capsys):
+    sizes = []
+    for is_kept in ("false", "true"):
+        flags = "--set", f"record.{log}={is_kept}"
         status, output, _ = call(capsys, "estimate", "wide.json", *flags)
         assert status == 0
-        return float(re.search(rf"use of memory is the {key}: ([\d.]+) MiB", output)[1]) * MIB
-
-    # In the file a write takes 48 B, and its send and its landing 45 B each.
-    assert 0.5 <= memory("profile") / (8 * PAIRS * 48) <= 5
-    assert 0.5 <= memory("timeline") / (8 * PAIRS * 2 * 45) <= 5
+        said = re.search(rf"The {log} adds about ([\d.]+) MiB to the results file", output)
+        assert bool(said) == (is_kept == "true")
+        assert call(capsys, "run", "wide.json", *flags)[0] == 0
+        sizes.append(Path("wide.h5").stat().st_size)
+    assert 0.5 <= float(said[1]) * MIB / (sizes[1] - sizes[0]) <= 2
 
 
 def test_a_step_that_ends_in_4_gb_takes_few_events_and_reports_progress(capsys, monkeypatch):

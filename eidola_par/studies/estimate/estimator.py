@@ -8,6 +8,7 @@ import numpy as np
 
 from eidola_par.errors import InputError
 from eidola_par.machine.building import build_topology
+from eidola_par.results.layout import TABLES
 from eidola_par.results.memory_use import resident_bytes
 from eidola_par.runtime.couriers import relay_steps
 from eidola_par.runtime.partition import partition
@@ -97,6 +98,10 @@ class Estimator:
             uses=uses | record_uses(run, scenario, len(image.ports)),
             largest_table=max(run.traffic.pairs, run.workgroups),
         )
+        self.log_bytes = {  # in the results file
+            "timeline": timeline_rows(run, scenario) * _row_bytes("spans", "sends", "landings"),
+            "profile": run.traffic.writes * _row_bytes("writes") * scenario.records_profile,
+        }
         # Several jobs run once together, and then each alone.
         self._runs = [run] * min(2, len(jobs)) + counter.rehearsals
         self._serial_s = built - began + _FILE_S + self.memory.largest_table * _ROW_S
@@ -155,6 +160,12 @@ class Estimator:
                 break
             cost = more
         return cost
+
+
+def _row_bytes(*tables: str) -> float:
+    """The mean over these tables."""
+    columns = (column for name in tables for column in TABLES[name].values())
+    return sum(np.dtype(column.dtype).itemsize for column in columns) / len(tables)
 
 
 def _rounds(runs: Sequence[Census], lookahead_ps: int, gpus: int) -> Iterator[float]:
