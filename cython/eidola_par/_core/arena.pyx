@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free
+from libc.string cimport memset
 
 from eidola_par._core.support cimport CHECKED, LINE_BYTES, allocate_lines
 
@@ -35,8 +36,10 @@ cdef char* _add_slab(Arena* arena, int64_t size) except NULL nogil:
 
 
 cdef void free_arena(Arena* arena) noexcept nogil:
+    """Leave it empty, and fit to be used again."""
     cdef void* slab
     while arena.slabs != NULL:
         slab = arena.slabs
         arena.slabs = (<void**>slab)[0]
         free(slab)
+    memset(arena, 0, sizeof(Arena))

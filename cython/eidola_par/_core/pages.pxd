@@ -7,7 +7,7 @@ from eidola_par._core.state cimport Packed, Rows, Sim
 
 cdef enum:
     LARGEST_PAGE_BITS = 12
-    LARGEST_PAGE_WORDS = 512  # of 64 bits
+    LARGEST_PAGE_WORDS = 1 << (LARGEST_PAGE_BITS - 3)  # of 64 bits
 
 cdef struct Reader:
     const Rows* rows  # NULL after the open page

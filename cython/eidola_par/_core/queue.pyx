@@ -2,7 +2,6 @@
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
-from libc.string cimport memset
 
 from eidola_par._core.arena cimport bits_for, free_arena, spare_block, take_block
 from eidola_par._core.event cimport Event, comes_before
@@ -49,7 +48,6 @@ cdef void free_queue(Queue* queue) noexcept nogil:
 cdef void shrink_queue(Queue* queue) noexcept nogil:
     if queue.bucket_count == 0:
         free_arena(&queue.arena)
-        memset(&queue.arena, 0, sizeof(queue.arena))
         queue.spare_buckets = NULL
         trim_heap()
 

@@ -15,6 +15,7 @@ from eidola_par.runtime.partition import partition
 from eidola_par.runtime.placing import shared_gpu_model
 from eidola_par.runtime.simulation import Simulation
 from eidola_par.runtime.stage import Stage
+from eidola_par.runtime.tracks import LISTS
 from eidola_par.scenario.load import Scenario
 from eidola_par.studies.estimate.census import Census, CountedRehearsals, Counter
 from eidola_par.studies.estimate.dry_run import Cast
@@ -98,14 +99,15 @@ class Estimator:
             uses=uses | record_uses(run, scenario, len(image.ports)),
             largest_table=max(run.traffic.pairs, run.workgroups),
         )
+        rows = timeline_rows(run, scenario)
         self.log_bytes = {  # in the results file
-            "timeline": timeline_rows(run, scenario) * _row_bytes("spans", "sends", "landings"),
+            "timeline": rows * _row_bytes(*LISTS),
             "profile": run.traffic.writes * _row_bytes("writes") * scenario.records_profile,
         }
         # Several jobs run once together, and then each alone.
         self._runs = [run] * min(2, len(jobs)) + counter.rehearsals
         self._serial_s = built - began + _FILE_S + self.memory.largest_table * _ROW_S
-        self._serial_s += timeline_rows(run, scenario) * _TIMELINE_ROW_S
+        self._serial_s += rows * _TIMELINE_ROW_S
         self._set_up_s = lowered - built - counter.rehearsing_s
 
     def on(self, ranks: int) -> Cost:
