@@ -17,7 +17,7 @@ from eidola_par._core.recording cimport tidy_traffic
 from eidola_par._core.routing cimport choose_port
 from eidola_par._core.sampling cimport begin_sampling, load_samples
 from eidola_par._core.state cimport NONE, Gpu, Instance, Port, Sim, Writer
-from eidola_par._core.support cimport CHECKED, NEVER, allocate_table
+from eidola_par._core.support cimport NEVER, allocate_table
 from eidola_par._core.timeline cimport begin_timeline
 from eidola_par._core.tracks cimport track_columns, track_counters
 from eidola_par._core.wiring cimport build_fabric, free_fabric, port_counters
@@ -29,7 +29,6 @@ from eidola_par._core.images import LOG_COLUMNS, Stall
 
 cdef enum:
     EVENTS_BETWEEN_REPORTS = 1 << 17
-    CACHE_BYTES = 1 << 20  # about a core's own
 
 
 cdef class Engine:
@@ -59,9 +58,8 @@ cdef class Engine:
         if programs.model is not None:
             build_devices(&self.sim, programs.model, programs.kernels)
         start_eidolons(&self.sim, self.instance_count)
-        self.sim.outgrows_cache = CHECKED or (
+        self.sim.state_bytes = (
             self.instance_count * sizeof(Instance) + self.sim.port_count * sizeof(Port)
-            > CACHE_BYTES
         )
 
     def __dealloc__(self):

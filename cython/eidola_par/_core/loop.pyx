@@ -13,7 +13,7 @@ from eidola_par._core.flags cimport write_flag
 from eidola_par._core.links cimport arrive
 from eidola_par._core.meeting cimport meet
 from eidola_par._core.ordering cimport Key
-from eidola_par._core.prefetching cimport LEAD, prefetch_lanes
+from eidola_par._core.prefetching cimport LEAD, outgrows_cache, prefetch_lanes
 from eidola_par._core.programs cimport resume
 from eidola_par._core.puts cimport issue_posted
 from eidola_par._core.queue cimport Queue, Run, close_window, open_window, pop_near
@@ -37,14 +37,16 @@ cdef int advance(Sim* sim, int64_t horizon, int64_t event_budget) except -1 nogi
     cdef const Key* keys
     cdef int64_t i, count
     cdef uint32_t first_meeting = sim.gpu_count + sim.port_count
+    cdef bint prefetches
     while event_budget > 0:
         count = open_window(queue, horizon)
         if count == 0:
             break
         event_budget -= count
+        prefetches = outgrows_cache(sim, count)
         for i in range(1, queue.run_count + 1):
             run = &queue.runs[i]
-            if i + LEAD <= queue.run_count and sim.outgrows_cache:
+            if i + LEAD <= queue.run_count and prefetches:
                 prefetch_lanes(sim, run)
             keys, count = queue.keys + (run - 1).end, run.end - (run - 1).end
             if run.lane < sim.gpu_count:

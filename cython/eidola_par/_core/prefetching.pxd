@@ -6,28 +6,39 @@ leads to the next. So a lane is visited several times before it runs, to follow 
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
-from eidola_par._core.event cimport ARRIVAL, FINISH, FLAG_MASK, KIND_MASK, POST, RESUME
+from eidola_par._core.event cimport ARRIVAL, FINISH, FLAG_MASK, KIND_MASK, POST, RESUME, Event
 from eidola_par._core.flags cimport home_of, probe
 from eidola_par._core.ordering cimport Key
 from eidola_par._core.queue cimport Run
-from eidola_par._core.state cimport NONE, TRACK_LISTS, Flag, Gpu, Instance, Port, Router, Sim
-from eidola_par._core.support cimport LINE_BYTES, lowest_bit, prefetch
+from eidola_par._core.state cimport (
+    NONE, TRACK_LISTS, Flag, Flags, Gpu, Instance, Port, Router, Sim,
+)
+from eidola_par._core.support cimport CHECKED, LINE_BYTES, lowest_bit, prefetch
 
 
 cdef enum:
-    STEP = 2  # lanes between two visits
-    LEAD = 4 * STEP
-    MOST_EVENTS = 4  # of a lane; with more, it has its own state at hand for the rest
+    CACHE_BYTES = 1 << 20  # about a core's own
+    STEP = 2  # lanes between two visits to a GPU
+    PORT_STEP = 6  # a port's lane is over sooner
+    LEAD = 3 * PORT_STEP
+    MOST_EVENTS = 8  # of a lane; with more, it has its own state at hand for the rest
     MOST_PORTS = 2  # of a GPU
     MOST_FLAG_LINES = 4  # of a program
+
+
+cdef inline bint outgrows_cache(const Sim* sim, int64_t events) noexcept nogil:
+    """A window's events, and as many that it files, push the state out too."""
+    return CHECKED or sim.state_bytes + 2 * events * sizeof(Event) > CACHE_BYTES
 
 
 cdef inline void prefetch_lanes(const Sim* sim, const Run* run) noexcept nogil:
     """`run` is about to start, and at least LEAD more follow it."""
     cdef uint32_t gpus = sim.gpu_count
     if run.lane >= gpus:
-        if run[LEAD].lane - gpus < sim.port_count and run[STEP].lane - gpus < sim.port_count:
+        if run.lane - gpus < sim.port_count:
             _prefetch_ports(sim, run)
+        else:
+            _prefetch_meetings(sim, run)
         return
     if run[4 * STEP].lane < gpus:
         _first_visit(sim, run + 4 * STEP)
@@ -51,14 +62,41 @@ cdef inline void note_flag(Instance* instance, const Flag* flag) noexcept nogil:
 
 
 cdef inline void _prefetch_ports(const Sim* sim, const Run* run) noexcept nogil:
-    cdef uint32_t number = run[LEAD].lane - sim.gpu_count
-    prefetch(&sim.ports[number], 2)
-    if sim.gates != NULL:
-        prefetch(&sim.gates[number], 2)
-    number = run[LEAD // 2].lane - sim.gpu_count
+    cdef uint32_t number = run[3 * PORT_STEP].lane - sim.gpu_count
+    if number < sim.port_count:
+        prefetch(&sim.ports[number], 2)
+        if sim.gates != NULL:
+            prefetch(&sim.gates[number], 2)
+    number = run[2 * PORT_STEP].lane - sim.gpu_count
     if number < sim.port_count:
         _far_end(sim, &sim.ports[number])
-    _far_routes(sim, &sim.ports[run[STEP].lane - sim.gpu_count])
+    number = run[PORT_STEP].lane - sim.gpu_count
+    if number < sim.port_count:
+        _far_routes(sim, &sim.ports[number])
+
+
+cdef inline void _prefetch_meetings(const Sim* sim, const Run* run) noexcept nogil:
+    """A meeting's members come together, so its lane has too many events to look as far ahead."""
+    cdef const Flags* meetings = _meetings_of(sim, run + 4)
+    cdef const Flag* slot
+    cdef int64_t i
+    prefetch(meetings, 1)
+    for i in range((run + 3).end, (run + 4).end):
+        prefetch(sim.queue.keys[i].event, 2)
+    meetings = _meetings_of(sim, run + 2)
+    if meetings != NULL and meetings.slots != NULL:
+        prefetch(home_of(meetings, sim.queue.keys[(run + 1).end].event.value), 1)
+    meetings = _meetings_of(sim, run + 1)
+    if meetings != NULL and meetings.slots != NULL:
+        slot = probe(meetings, sim.queue.keys[run.end].event.value)
+        prefetch(<void*>slot.value, 4)
+        prefetch(&sim.routers[meetings - sim.meetings + sim.gpu_count], 1)
+
+
+cdef inline const Flags* _meetings_of(const Sim* sim, const Run* run) noexcept nogil:
+    """NULL for another kind of lane: those of a sparse window are in no order."""
+    cdef int64_t place = <int64_t>run.lane - 2 * sim.gpu_count - sim.port_count
+    return sim.meetings + place if place >= 0 else NULL
 
 
 cdef inline void _first_visit(const Sim* sim, const Run* run) noexcept nogil:
@@ -86,6 +124,7 @@ cdef inline void _second_visit(const Sim* sim, const Run* run) noexcept nogil:
         kind = key.order & KIND_MASK
         if kind == ARRIVAL:
             prefetch(home_of(&gpu.flags, key.event.mark & FLAG_MASK), 1)
+            prefetch(&sim.landed_at[key.event.src], 1)
         elif kind == RESUME:
             _flags_of(gpu, &sim.instances[<uint32_t>key.order & ~KIND_MASK])
         elif kind == POST:
@@ -106,14 +145,18 @@ cdef inline void _third_visit(const Sim* sim, const Run* run) noexcept nogil:
     cdef const Gpu* gpu = &sim.gpus[run.lane]
     cdef const Key* key
     cdef const Instance* waiter
-    cdef int64_t i
+    cdef int64_t i, first = sim.routers[run.lane].first_port
     for i in range((run - 1).end, _end(run)):
         key = &sim.queue.keys[i]
         if key.order & KIND_MASK == POST and gpu.first_posted != NULL:
             prefetch(gpu.first_posted.instance, 1)
+            if i + 1 < run.end:
+                prefetch(gpu.first_posted.next, 1)
         waiter = _waiter(sim, gpu, key)
         if waiter != NULL:
             prefetch(waiter, 4)
+    for i in range(first, min(first + MOST_PORTS, sim.port_count)):
+        _far_end(sim, &sim.ports[i])
     for i in range(TRACK_LISTS if gpu.track != NULL else 0):
         prefetch(<void*>(<size_t>gpu.track.lists[i].room - 1), 2)
 
@@ -127,7 +170,7 @@ cdef inline void _last_visit(const Sim* sim, const Run* run) noexcept nogil:
         if waiter != NULL:
             _flags_of(gpu, waiter)
     for i in range(first, min(first + MOST_PORTS, sim.port_count)):
-        _far_end(sim, &sim.ports[i])
+        _far_routes(sim, &sim.ports[i])
 
 
 cdef inline const Instance* _waiter(const Sim* sim, const Gpu* gpu, const Key* key) noexcept nogil:

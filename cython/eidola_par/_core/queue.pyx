@@ -21,6 +21,7 @@ from eidola_par._core.support cimport (
 
 
 cdef enum:
+    COUNT_LEAD = 16  # events to prefetch a lane's count by
     DENSE_LANES = 256  # for each that has events: with more, putting them in order costs too much
 
 
@@ -236,6 +237,8 @@ cdef int64_t _list_events(Queue* queue, const Bucket* bucket) except -1 nogil:
         while event != end:
             prefetch(<void*>ahead, 1)
             ahead += sizeof(Event)
+            if end - event > COUNT_LEAD:
+                prefetch(&counts[event[COUNT_LEAD].lane], 1)
             if event.time < window_end:
                 run.lane = lanes[count] = lane = event.lane
                 run += counts[lane] == 0

@@ -13,7 +13,7 @@ from eidola_par._core.queue cimport Queue
 
 
 cdef enum:
-    COST_BITS = 6
+    COST_BITS = 8
     MAX_LOOP_DEPTH = 6
     REGISTERS = 4
     MEMOS = 14
@@ -391,7 +391,7 @@ cdef struct Sim:
     uint32_t gpu_count  # on this rank; lanes are the GPUs, the ports, and each component's meetings
     uint32_t machine_gpus
     int64_t component_count
-    bint outgrows_cache  # so prefetching pays
+    int64_t state_bytes  # of instances and ports, which tells whether prefetching pays
     Gpu* gpus
     Link* links
     Port* ports
