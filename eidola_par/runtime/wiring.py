@@ -129,6 +129,7 @@ def _links(topology: Topology, schedule: Schedule, ids: Ints) -> tuple[Ints, Int
     port_links = topology.port_links[ids]
     kinds = 2 * topology.kinds[port_links].astype(np.int64) + to_switch
 
+    slowed_kinds: dict[tuple[int, ...], int] = {}  # shared, as each has a large cache of costs
     changes, isolations = [], schedule.isolations()
     changed: dict[int, list[int]] = {}
     faulty = np.flatnonzero(np.isin(port_links, [change.link for change in schedule.changes]))
@@ -139,14 +140,17 @@ def _links(topology: Topology, schedule: Schedule, ids: Ints) -> tuple[Ints, Int
             owner = int(topology.far[topology.mates[ids[port]]])
             if not bytes_per_s and isolations.get(owner, at_ps + 1) <= at_ps:
                 continue
+            kind = NONE
             if bytes_per_s:
                 slowed = replace(topology.links[topology.kinds[link]], bytes_per_s=bytes_per_s)
-                rows.append(row(slowed, bool(to_switch[port])))
+                new_kind = len(rows) + len(slowed_kinds)
+                kind = slowed_kinds.setdefault(row(slowed, bool(to_switch[port])), new_kind)
             if bytes_per_s and not at_ps:
-                kinds[port] = len(rows) - 1
+                kinds[port] = kind
             else:
-                changes.append((port, at_ps, len(rows) - 1 if bytes_per_s else NONE))
+                changes.append((port, at_ps, kind))
     changes.sort(key=lambda change: change[0])
+    rows.extend(slowed_kinds)
     return np.array(rows, np.int64), kinds, np.array(changes, np.int64).reshape(-1, 3)
 
 

@@ -6,7 +6,7 @@ differ little, so this saves most of a list's memory, which takes longer to get 
 """
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memset, memset
 
 from eidola_par._core.arena cimport free_arena, spare_block, take_block
 from eidola_par._core.state cimport ROW_WORDS, Packed, Page, Rows, Sim
@@ -37,6 +37,7 @@ cdef int turn_page(Sim* sim, Rows* rows, int64_t row_bytes) except -1 nogil:
         bits = min(page.bits + 1, <int64_t>LARGEST_PAGE_BITS)
         spare_block(&sim.arena, page, page.bits)
     rows.open = <Page*>take_block(&sim.arena, bits)
+    memset(rows.open, 0, 1 << bits)  # or stale bytes in the padding of rows would be kept
     rows.open[0] = Page(latest=packed, bits=bits)
     rows.room = <char*>(rows.open + 1)
     rows.room_end = <char*>rows.open + (1 << bits)

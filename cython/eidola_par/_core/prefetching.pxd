@@ -20,7 +20,7 @@ cdef enum:
     CACHE_BYTES = 1 << 20  # about a core's own
     STEP = 2  # lanes between two visits to a GPU
     PORT_STEP = 6  # a port's lane is over sooner
-    LEAD = 3 * PORT_STEP
+    LEAD = 3 * PORT_STEP  # no visit of any kind may look further ahead
     MOST_EVENTS = 8  # of a lane; with more, it has its own state at hand for the rest
     MOST_PORTS = 2  # of a GPU
     MOST_FLAG_LINES = 4  # of a program
@@ -76,7 +76,7 @@ cdef inline void _prefetch_ports(const Sim* sim, const Run* run) noexcept nogil:
 
 
 cdef inline void _prefetch_meetings(const Sim* sim, const Run* run) noexcept nogil:
-    """A meeting's members come together, so its lane has too many events to look as far ahead."""
+    """Its lane is slow, with an event for each member, so visits come only 4, 2 and 1 ahead."""
     cdef const Flags* meetings = _meetings_of(sim, run + 4)
     cdef const Flag* slot
     cdef int64_t i

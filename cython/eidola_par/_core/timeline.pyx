@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t
 from eidola_par._core.event cimport IS_SIGNAL, MEETS
 from eidola_par._core.pages cimport append_row
 from eidola_par._core.state cimport (
-    LANDINGS, NONE, SPANS, WRITES, Gpu, Instance, Sim, Track, Write,
+    LANDINGS, NONE, ROW_WORDS, SPANS, TRACK_LISTS, WRITES, Gpu, Instance, Sim, Track, Write,
 )
 from eidola_par._core.support cimport NEVER, allocate_table
 
@@ -16,6 +16,9 @@ cdef enum:
 
 cdef int begin_timeline(Sim* sim, int64_t rows) except -1:
     cdef int64_t i
+    for i in range(TRACK_LISTS):  # checkpoints save rows by the page, and restore them one by one
+        if row_bytes(i) > 4 * ROW_WORDS or row_bytes(i) % 8:
+            raise AssertionError("a row must be whole words of 64 bits, and fit in ROW_WORDS")
     sim.tracks = <Track*>allocate_table(sim.gpu_count, sizeof(Track))
     for i in range(sim.gpu_count):
         sim.tracks[i].rows_left = rows
