@@ -107,7 +107,7 @@ cdef class Engine:
         return track_columns(&self.sim, which, first, end, last_only)
 
     def load_samples(self):
-        """For each port, the fields of `Samples`."""
+        """For each port: its shift, its count of samples, and then `Samples`."""
         return load_samples(&self.sim)
 
     def ports_between(self, src, dst, path=0, serial=0, time_ps=0):

@@ -110,7 +110,7 @@ cdef inline void _first_visit(const Sim* sim, const Run* run) noexcept nogil:
         prefetch(key.event, 1)
         kind = key.order & KIND_MASK
         if kind == RESUME or kind == FINISH:
-            prefetch(&sim.instances[<uint32_t>key.order & ~KIND_MASK], 4)
+            _instance(sim, &sim.instances[<uint32_t>key.order & ~KIND_MASK])
 
 
 cdef inline void _second_visit(const Sim* sim, const Run* run) noexcept nogil:
@@ -149,12 +149,12 @@ cdef inline void _third_visit(const Sim* sim, const Run* run) noexcept nogil:
     for i in range((run - 1).end, _end(run)):
         key = &sim.queue.keys[i]
         if key.order & KIND_MASK == POST and gpu.first_posted != NULL:
-            prefetch(gpu.first_posted.instance, 1)
+            prefetch(gpu.first_posted.instance, 1 + (gpu.track != NULL))
             if i + 1 < run.end:
                 prefetch(gpu.first_posted.next, 1)
         waiter = _waiter(sim, gpu, key)
         if waiter != NULL:
-            prefetch(waiter, 4)
+            _instance(sim, waiter)
     for i in range(first, min(first + MOST_PORTS, sim.port_count)):
         _far_end(sim, &sim.ports[i])
     for i in range(TRACK_LISTS if gpu.track != NULL else 0):
@@ -179,6 +179,12 @@ cdef inline const Instance* _waiter(const Sim* sim, const Gpu* gpu, const Key* k
         return NULL
     cdef const Flag* flag = probe(&gpu.flags, key.event.mark & FLAG_MASK)
     return &sim.instances[flag.last_waiter] if flag.key and flag.last_waiter != NONE else NULL
+
+
+cdef inline void _instance(const Sim* sim, const Instance* instance) noexcept nogil:
+    prefetch(instance, 4)
+    if sim.tracks != NULL:
+        prefetch(&instance.since, 1)
 
 
 cdef inline void _flags_of(const Gpu* gpu, const Instance* instance) noexcept nogil:

@@ -104,7 +104,7 @@ cdef int issue_posted(Sim* sim, Gpu* gpu, int64_t now) except -1 nogil:
     give_back(&sim.posted_pool, gpu.first_posted)
     gpu.first_posted = posted.next
     prefetch(posted.next, 1)
-    prefetch(posted.instance, 1)
+    prefetch(posted.instance, 1 + (gpu.track != NULL))
     return _issue(sim, gpu, posted.instance, &posted.write, now)
 
 

@@ -59,9 +59,7 @@ cdef struct Track:  # a GPU's
     int64_t rows_left
     int64_t full_at  # when the first row was left out, or NEVER
 
-cdef struct Samples:  # a port's busy time up to each multiple of 2**shift ps
-    int64_t shift
-    int64_t count
+cdef struct Samples:  # a port's busy time up to each multiple of 2**sample_shift ps
     int64_t busy_ps[SAMPLES]
 
 cdef struct Writer:
@@ -104,7 +102,8 @@ cdef struct Port:
     double queue_ps  # summed over packets, which can pass 64 bits
     int64_t sample_at  # NEVER without a timeline
     Samples* samples
-    char padding[16]
+    int64_t sample_shift  # here, so that a sample need not wait to read memory
+    int64_t sample_count
 
 cdef struct Way:  # equally good ports, as positions among a component's own
     uint32_t* ports
