@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from benchmarks.judge import Row, judge
-from benchmarks.measure import Measurement, measure
+from benchmarks.measure import Measurement, measure_groups
 from benchmarks.programs import BenchmarkError, Counted, Eidola, Program, UnavailableError
 from benchmarks.projection import COLUMNS
 from benchmarks.rows import all_rows
@@ -40,33 +40,36 @@ def main() -> int:
     try:
         with tempfile.TemporaryDirectory(prefix="eidola-benchmarks-") as scratch:
             commands, skipped = _prepare(rows, Path(scratch))
-            measured = measure(commands, options.runs)
+            groups = measure_groups(list(commands.values()), options.runs)
     except BenchmarkError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
-    _print_programs({p: own for p, own in measured.items() if not isinstance(p, Counted)})
+    measured = {id(own): (p, own) for group in groups for p, own in group.items()}.values()
+    _print_programs((p, own) for p, own in measured if not isinstance(p, Counted))
     print()
-    if counted := [(p.label, *m.counts.cells()) for p, m in measured.items() if type(p) is Counted]:
+    if counted := [(p.label, *m.counts.cells()) for p, m in measured if type(p) is Counted]:
         _print_table(("Program", *COLUMNS), counted)
         print()
-    return int(_print_rows(rows, measured, skipped, full_size=not options.small))
+    by_row = dict(zip(commands, groups, strict=True))
+    return int(_print_rows(rows, by_row, skipped, full_size=not options.small))
 
 
-def _prepare(rows: Sequence[Row], scratch: Path) -> tuple[dict[Program, list[str]], dict[str, str]]:
-    """Return the commands to run, and why each skipped row is skipped."""
-    commands: dict[Program, list[str]] = {}
-    skipped = {}
+def _prepare(
+    rows: Sequence[Row], scratch: Path
+) -> tuple[dict[str, dict[Program, list[str]]], dict[str, str]]:
+    """Return each row's commands, and why each skipped row is skipped."""
+    commands, skipped = {}, {}
     for row in rows:
         try:
-            commands |= {program: program.prepare(scratch) for program in row.programs}
+            commands[row.name] = {program: program.prepare(scratch) for program in row.programs}
         except UnavailableError as reason:
             skipped[row.name] = str(reason)
     return commands, skipped
 
 
-def _print_programs(measured: Mapping[Program, Measurement]) -> None:
+def _print_programs(measured: Iterable[tuple[Program, Measurement]]) -> None:
     lines = []
-    for program, own in measured.items():
+    for program, own in measured:
         each = ", ".join(f"{run.wall_s:.2f}" for run in own.runs)
         told = ("", "")
         if isinstance(program, Eidola):
@@ -77,7 +80,7 @@ def _print_programs(measured: Mapping[Program, Measurement]) -> None:
 
 def _print_rows(
     rows: Sequence[Row],
-    measured: Mapping[Program, Measurement],
+    measured: Mapping[str, Mapping[Program, Measurement]],
     skipped: Mapping[str, str],
     *,
     full_size: bool,
@@ -88,7 +91,7 @@ def _print_rows(
         if row.name in skipped:
             lines.append((row.name, "", _target(row), f"skipped: {skipped[row.name]}"))
             continue
-        own = [measured[program] for program in row.programs]
+        own = [measured[row.name][program] for program in row.programs]
         verdict = judge(row, own, full_size=full_size)
         failed |= verdict.failed
         figure = f"{row.figure(*own):.2f} {row.meaning}"

@@ -15,6 +15,8 @@ from typing import Any
 from benchmarks.programs import BenchmarkError, Program
 from benchmarks.projection import Counts
 
+LONG_S = 30
+
 _RSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
 _OVERSUBSCRIBING = {  # Open MPI otherwise refuses more ranks than cores
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
@@ -54,8 +56,27 @@ class Measurement:
         return max(run.peak_bytes for run in self.runs) / 2**20
 
 
-def measure(commands: Mapping[Program, list[str]], rounds: int) -> dict[Program, Measurement]:
-    """Run the programs in turn, so that a change in the machine's load falls on all of them."""
+def measure_groups(
+    groups: Sequence[Mapping[Program, list[str]]], rounds: int
+) -> list[dict[Program, Measurement]]:
+    """Measure each group's programs side by side, since a machine's speed drifts within minutes.
+
+    A group that lies within an earlier one takes its runs. So does any program that runs long.
+    """
+    measured: list[dict[Program, Measurement]] = []
+    long: dict[Program, Measurement] = {}
+    for commands in groups:
+        found = next((each for each in measured if commands.keys() <= each.keys()), None)
+        if found is None:
+            found = _in_turn({p: c for p, c in commands.items() if p not in long}, rounds)
+            long |= {program: own for program, own in found.items() if own.wall_s > LONG_S}
+            found |= {program: long[program] for program in commands if program in long}
+        measured.append(found)
+    return measured
+
+
+def _in_turn(commands: Mapping[Program, list[str]], rounds: int) -> dict[Program, Measurement]:
+    """So that a change in the machine's load falls on all of them."""
     runs: dict[Program, list[Run]] = {program: [] for program in commands}
     for index in range(rounds):
         for program, command in commands.items():

@@ -12,8 +12,10 @@ import eidola_par
 
 sys.path.append(str(ROOT))  # last, so that the checkout hides no installed package
 
+from benchmarks import measure
 from benchmarks.judge import judge
 from benchmarks.measure import Measurement, Run
+from benchmarks.programs import Imports
 from benchmarks.projection import Counts
 from benchmarks.rows import all_rows
 
@@ -75,6 +77,21 @@ def test_a_verdict_follows_the_target_and_the_answers(name, measurements, verdic
     given = judge(ROWS[name], measurements, full_size=True)
     assert given.text.startswith(verdict)
     assert given.failed == (verdict != "met")
+
+
+def test_a_rows_programs_run_side_by_side_and_a_long_one_is_not_repeated(monkeypatch):
+    order = []
+
+    def run(command):
+        order.extend(command)
+        return Run(measure.LONG_S + 1 if command == ["L"] else 1, 0, {})
+
+    monkeypatch.setattr(measure, "_run", run)
+    rows = [{Imports(name): [name] for name in row} for row in ("ab", "b", "cb", "La", "Lc")]
+    groups = measure.measure_groups(rows, 2)
+    assert "".join(order) == "abab" + "cbcb" + "LaLa" + "cc"
+    for row, group in zip(rows, groups, strict=True):
+        assert [len(group[program].runs) for program in row] == [2] * len(row)
 
 
 def test_the_projection_adds_the_chain_the_rounds_the_messages_and_the_bytes():
