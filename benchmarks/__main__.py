@@ -44,6 +44,7 @@ def main() -> int:
     except BenchmarkError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
+    # Rows may share a measurement, which is printed once.
     measured = {id(own): (p, own) for group in groups for p, own in group.items()}.values()
     _print_programs((p, own) for p, own in measured if not isinstance(p, Counted))
     print()

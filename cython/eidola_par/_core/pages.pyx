@@ -6,7 +6,7 @@ differ little, so this saves most of a list's memory, which takes longer to get 
 """
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
-from libc.string cimport memcpy, memset, memset
+from libc.string cimport memcpy, memset
 
 from eidola_par._core.arena cimport free_arena, spare_block, take_block
 from eidola_par._core.state cimport ROW_WORDS, Packed, Page, Rows, Sim
