@@ -1,6 +1,6 @@
 """What crosses between Python and the core: tables whose rows are the structs in `layouts`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
@@ -134,6 +134,34 @@ class FlowArrays:
     receivers: Ints
     shared_ports: Ints  # the home of each, rising
     jammed_shares: NDArray[np.float64]  # of each
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ForecastArrays:
+    """How soon some instances can join each of their flows. flows/state.pxd explains the rows."""
+
+    least_ps: Ints  # two stamps of an instance lie no closer than their two elements
+    first_stamps: Ints  # for each instance, the element of its first stamp
+    joins: Structs
+    watches: Structs
+
+    @classmethod
+    def joined(cls, parts: "Sequence[ForecastArrays]") -> "ForecastArrays":
+        """Of the parts' instances in turn."""
+        first_stamps, watches, instances, stamps, joins = [], [], 0, 0, 0
+        for part in parts:
+            first_stamps.append(part.first_stamps + stamps)
+            watches.append(part.watches.copy())
+            watches[-1]["instance"] += instances
+            watches[-1]["first_join"] += joins
+            instances += len(part.first_stamps)
+            stamps, joins = stamps + len(part.least_ps), joins + len(part.joins)
+        return cls(
+            least_ps=np.concatenate([part.least_ps for part in parts]),
+            first_stamps=np.concatenate(first_stamps),
+            joins=np.concatenate([part.joins for part in parts]),
+            watches=np.concatenate(watches),
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

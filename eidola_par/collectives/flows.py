@@ -61,6 +61,11 @@ class CallFlows:
             {run: ranks.get(run, place) for place, run in enumerate(wanted)},
             lambda run: self._calibration(run).cost(has_legs=run.call in self._legs),
         )
+        self.least_ps: dict[int, int] = {}  # that each call without legs takes, in any group
+        for (call, _), (latency_ps, transfer_ps, _) in costs.items():
+            if call not in self._legs:
+                time_ps = latency_ps + transfer_ps
+                self.least_ps[call] = min(time_ps, self.least_ps.get(call, time_ps))
         self.sets = [
             flows
             for run, groups in own.items()

@@ -1,6 +1,6 @@
 """What a workload at the flow level gives beside its programs: the flows that they join."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple, Protocol, Self
@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from eidola_par._core.arrays import PLANES, GpuModel, Ints, Structs, structs
+from eidola_par._core.arrays import PLANES, ForecastArrays, GpuModel, Ints, Structs, structs
 from eidola_par._core.constants import NONE, PLANE_SHIFT
 from eidola_par._core.layouts import CONNECTION_ROW
 from eidola_par.programs.program import Grid, Launch
@@ -105,6 +105,7 @@ class FlowSet:
 class Flows:
     sets: Sequence[FlowSet]
     traffic: Sequence[str]  # of all ranks' sets
+    forecast: Callable[[], ForecastArrays] | None = None  # of all the workload's instances
 
 
 class FlowNumbers:

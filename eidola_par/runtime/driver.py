@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
-from eidola_par._core.arrays import NetworkArrays
+from eidola_par._core.arrays import ForecastArrays, NetworkArrays
 from eidola_par._core.engine.engine import Engine
 from eidola_par.mpi.comm import MpiComm
 from eidola_par.runtime.setup.exchange import choose_exchange
@@ -37,6 +37,7 @@ def drive(
     most_rounds: int,
     *,
     is_light: bool,
+    forecast: ForecastArrays | None,
 ) -> SyncCounters:
     """`share_done` tells how far this rank has come. A RunError leaves no rank waiting."""
 
@@ -48,7 +49,9 @@ def drive(
     if mpi.comm is None:
         return run_alone()
 
-    from eidola_par._core.parallel.synchronizer import Synchronizer  # loads the MPI library
+    from eidola_par._core.flows.forecast import Forecast
+    from eidola_par._core.parallel.flow_synchronizer import FlowSynchronizer  # these load MPI
+    from eidola_par._core.parallel.synchronizer import Synchronizer
 
     # A communicator of their own keeps the ranks' batches apart from a caller's messages, and
     # leaves out the ranks that have no component.
@@ -62,12 +65,16 @@ def drive(
         numbers = {rank: number for number, rank in enumerate(comm.allgather(mpi.rank))}
         neighbours = [(numbers[rank], lookahead) for rank, lookahead in fabric.neighbours]
         batches = choose_exchange(comm, [rank for rank, _ in neighbours], is_light=is_light)
-        synchronizer = Synchronizer(engine, batches, neighbours)
+        synchronizer = (
+            FlowSynchronizer(engine, batches, neighbours, Forecast(engine, forecast))
+            if forecast
+            else Synchronizer(engine, batches, neighbours)
+        )
         synchronizer.run(share_done, progress, until_ps, most_rounds)
     finally:
         comm.Free()
     return SyncCounters(
-        rounds=synchronizer.rounds,
+        rounds=synchronizer.rounds + synchronizer.rendezvous,
         chain_events=batches.chain_events,
         messages=batches.messages,
         null_messages=synchronizer.null_messages,

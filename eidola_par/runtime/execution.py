@@ -70,6 +70,9 @@ class Execution:
                 ethernet_burst_bytes=max(job.workload.ethernet_burst_bytes for job in jobs),
             )
         )
+        self._forecast = None
+        if flows and partition.mpi.size > 1:
+            self._forecast = self._together(flows.forecast)
         self._payload_bytes = sum(job.workload.payload_bytes for job in jobs)
         self._workgroups = sum(
             len(g.gpus) * g.dispatch.workgroups for g in launches if isinstance(g, Grid)
@@ -94,6 +97,7 @@ class Execution:
                 until_ps,
                 most_rounds,
                 is_light=is_light,
+                forecast=self._forecast,
             )
         )
         landed_ps = mpi.combine(engine.landed_ps(), np.maximum)

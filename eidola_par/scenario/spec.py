@@ -21,6 +21,10 @@ class WorkloadSpec:
         """Of the job's GPUs: how many in a row are busy at the same moments, or 0 if unknown."""
         return gpus
 
+    def fills_pipeline(self) -> bool:
+        """Whether all its stages have work for most of the run."""
+        return False
+
     def holds_function(self) -> bool:
         """Whether the spec holds a caller's function, which cannot be sent to another rank."""
         return False

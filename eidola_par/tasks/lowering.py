@@ -11,6 +11,7 @@ from eidola_par.programs.workload import JobContext, StepTotals, Workload
 from eidola_par.scenario.shapes import ClusterShape
 from eidola_par.tasks.accounting import account
 from eidola_par.tasks.calls import MatchedCalls
+from eidola_par.tasks.forecast import forecast
 from eidola_par.tasks.gpu_chains import chains_by_gpu
 from eidola_par.tasks.graph import Application, Kind
 from eidola_par.tasks.interpreter import Interpreter, TaskFlags
@@ -46,9 +47,11 @@ def lower_tasks(
         sends = mpi.together(
             lambda: SendFlows(gpu_chains, backend, context, plans.flow_numbers, plans.chunking)
         )
-        traffic = mpi.combine({each.traffic for each in sends.sets}, set.union) | plans.traffic
-        flows = Flows([*plans.flow_sets, *sends.sets], sorted(traffic))
     operands = OperandTables(gpu_chains, calls, plans, messages, backend, sends)
+    if sends:
+        traffic = mpi.combine({each.traffic for each in sends.sets}, set.union) | plans.traffic
+        sets = [*plans.flow_sets, *sends.sets]
+        flows = Flows(sets, sorted(traffic), partial(forecast, gpu_chains, operands))
     interpreter = Interpreter(gpu_chains, operands, plans, task_flags)
     kinds = {
         kind for chains in {own.chains for own in gpu_chains} for kind in set(chains.kind.tobytes())

@@ -53,11 +53,12 @@ class OperandTables:
         sends: SendFlows | None,
     ) -> None:
         self._plans = plans
-        call_rows, endpoint_rows = array("q"), array("q")
+        call_rows, endpoint_rows, least_ps = array("q"), array("q"), array("q")
         for own in gpu_chains:
             gpu, script = own.gpu, own.chains.script
             for series in calls.series_numbers(own):
                 call_rows.extend(self._call(gpu, series))
+                least_ps.append(0 if series is None else plans.all[series].least_ps)
             for number, (peer, _, _) in enumerate(script.endpoints):
                 dst = ANY if peer == ANY else own.peers[peer]
                 their_box = messages.to_send.get((gpu, number), NONE)
@@ -68,6 +69,7 @@ class OperandTables:
                 row = dst, their_box, own_box, cost.lead_ps
                 endpoint_rows.extend(EndpointRow._make((*row, *flow)))
         self.calls: Ints = np.asarray(call_rows).reshape(-1, len(CallRow._fields))
+        self.least_call_ps: Ints = np.asarray(least_ps)
         self.endpoints: Ints = np.asarray(endpoint_rows).reshape(-1, len(EndpointRow._fields))
         scripts = [own.chains.script for own in gpu_chains]
         self.first_calls = np.cumsum([0, *(len(script.calls) for script in scripts)])

@@ -36,6 +36,7 @@ class SeriesPlan:
     flag: int = 0  # the first of its own, or the one that its flows end on
     instances: Mapping[int, int] = field(default_factory=dict)  # that answer a call, by GPU
     flows: Mapping[int, tuple[int, int]] = field(default_factory=dict)  # to join, by GPU
+    least_ps: int = 0  # that a call is sure to take as a flow
 
     @property
     def name(self) -> str:
@@ -168,6 +169,7 @@ class SeriesPlans:
         self.flow_sets, self.traffic = flows.sets, {call.traffic for call in calls}
         for number, each in enumerate(self.all):
             each.flag, each.flows = calls[number].flag, flows.to_join(number)
+            each.least_ps = flows.least_ps.get(number, 0)
 
     def _launch(self, each: SeriesPlan) -> None:
         each.flag = self._take(DISPATCH_FLAGS + each.plan.flags).start

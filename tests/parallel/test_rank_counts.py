@@ -9,14 +9,13 @@ from harness import eidola, pattern, profile, run_marked, scenario
 from peer_kernels import PEER_SCENARIOS, REDUCING
 from random_cases import random_case, run_case, run_programs, simulate
 from random_fabrics import random_fabric
+from ranks_agree import assert_same
 
 import eidola_par
 from eidola_par.machine.generators.table import build_topology
 from eidola_par.programs.program import Program
 from eidola_par.runtime.launch import join_world
 from eidola_par.scenario.load import load_scenario
-
-ABOUT_THE_SIMULATOR = {"ranks", "null_messages", "wall_s", "peak_rss_bytes"}
 
 
 @pytest.fixture
@@ -29,21 +28,6 @@ def _relayed_if_odd(seed, monkeypatch):
     if seed % 2:
         monkeypatch.setattr("eidola_par.runtime.setup.exchange.LEAST_SAVING", 0)
         monkeypatch.setattr("eidola_par.runtime.setup.exchange.RADIX", 2 + seed % 3)
-
-
-def assert_same(split, run_alone, mpi):
-    """Only rank 0 runs the case alone, while the others sleep. Its failure ends them all."""
-
-    def compare():
-        alone = run_alone()
-        assert (split.ranks, alone.ranks) == (mpi.size, 1)
-        for key in alone.summary().keys() - ABOUT_THE_SIMULATOR:
-            assert getattr(split, key) == getattr(alone, key), key
-        for table in set(alone.tables) - {"ranks"}:
-            np.testing.assert_equal(split.table(table), alone.table(table), err_msg=table)
-
-    mpi.on_root(compare)
-    assert mpi.allgather(split.summary()) == [split.summary()] * mpi.size
 
 
 def shared_profile(mpi, folder, rows):

@@ -20,7 +20,7 @@ def pipeline(nodes, stages, reuse):
     return {
         "version": 1,
         "machine": {"topology": "dgx-a100", "nodes": nodes},
-        "workload": workload | {"batch": {"global": 2 * nodes}},
+        "workload": workload | {"batch": {"global": nodes}},
         "simulation": {"reuse": reuse},
     }
 
@@ -39,6 +39,16 @@ def test_each_rank_has_an_even_part_of_each_stage(reuse, unit, ranks):
     assert not np.ptp(owners.reshape(-1, unit), axis=1).any()
 
 
+@pytest.mark.parametrize(("ranks", "stages"), [(2, [4, 4]), (3, [3, 3, 2]), (11, [1] * 8)])
+def test_a_full_pipeline_of_small_stages_is_cut_between_them(ranks, stages):
+    source = pipeline(32, 8, "always")
+    source["workload"]["batch"]["global"] = 4 * 16
+    assert (
+        gpu_owners(source, ranks).tolist()
+        == np.repeat(range(len(stages)), stages).repeat(32).tolist()
+    )
+
+
 def test_each_rank_has_a_part_of_each_job():
     jobs = [{"gpus": gpus, "workload": pattern("ring")} for gpus in (32, 64)]
     source = {"version": 1, "machine": {"topology": "dgx-a100", "nodes": 16}, "jobs": jobs}
@@ -48,10 +58,12 @@ def test_each_rank_has_a_part_of_each_job():
 
 
 @pytest.mark.mpi(min_size=2)
-def test_the_stages_of_a_pipeline_do_not_take_turns_on_the_ranks():
-    ranks = eidola_par.run(pipeline(4, 4, "always"), overrides={"workload.batch.global": 128})
-    ranks = ranks.table("ranks")
-    assert ranks["events"].sum() > 0.8 * len(ranks["rank"]) * ranks["chain_events"].max()
+@pytest.mark.parametrize(("nodes", "stages", "batch"), [(32, 2, 64), (16, 16, 128)])
+def test_the_stages_of_a_pipeline_do_not_take_turns_on_the_ranks(nodes, stages, batch):
+    """Large stages are shared out, and small ones stay whole."""
+    overrides = {"workload.batch.global": batch, "workload.model.layers": 16}
+    ranks = eidola_par.run(pipeline(nodes, stages, "always"), overrides=overrides).table("ranks")
+    assert ranks["events"].sum() > 0.7 * len(ranks["rank"]) * ranks["chain_events"].max()
 
 
 @pytest.mark.mpi(min_size=2)

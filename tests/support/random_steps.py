@@ -80,3 +80,24 @@ def random_scenario(seed, hidden=2048, sizes=(16, 32)):
     ]
     faults = random_faults(rng, machine, hidden / 80)
     return {"version": 1, "seed": seed, "machine": machine, "jobs": jobs, "faults": faults}
+
+
+def random_pipeline(seed):
+    """As flows, with enough micro-batches to keep its small stages busy."""
+    rng = random.Random(seed)
+    gpus = rng.choice([16, 32])
+    machine = random_machine(rng, gpus) | rng.choice([{}, {}, {"buffer": "1 MiB"}])
+    tp, pp = rng.choice([(1, 8), (2, 4), (2, 8), (4, 4)])
+    parallel = {"tp": tp, "pp": pp, "zero": rng.choice([0, 1])}
+    parallel |= rng.choice([{}, {}, {"interleave": 2}, {"schedule": "zero-bubble"}])
+    workload = {
+        "kind": "llm",
+        "model": {"layers": 16, "hidden": 2048, "heads": 16, "vocab": 4096, "sequence": 2048},
+        "parallel": parallel,
+        "batch": {"micro": 1, "global": gpus // tp * rng.choice([2, 6])},
+        "software": {"overlap": {"pp": rng.random() < 0.6}},
+    }
+    faults = random_faults(rng, machine, 60)
+    faults += rng.choice([[], [], [{"gpu": 5, "slowdown": 1.3}], [{"noise": "20 us"}]])
+    source = {"version": 1, "seed": seed, "machine": machine, "workload": workload}
+    return source | {"faults": faults, "simulation": {"reuse": "always"}}

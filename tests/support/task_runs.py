@@ -23,7 +23,9 @@ def mesh(gpus):
     return {"topology": "full-mesh", "gpus": gpus, "link": LINK}
 
 
-def run_tasks(write, machine, *, mpi=None, tuning=None, faults=(), timeline=False, **simulation):
+def run_tasks(
+    write, machine, *, mpi=None, owners=None, tuning=None, faults=(), timeline=False, **simulation
+):
     """`write` gets a ScriptWriter and a GPU."""
     mpi = mpi or MpiComm()
     source = {"machine": machine, "workload": pattern("ring"), "simulation": simulation}
@@ -39,6 +41,6 @@ def run_tasks(write, machine, *, mpi=None, tuning=None, faults=(), timeline=Fals
         tasks = {gpu: tasks_of(gpu) for gpu in context.gpus.tolist()}
         return lower_tasks(Application(tasks=tasks, description="tasks"), context, tuning or {})
 
-    outcome = Simulation(scenario, Partition(scenario, mpi), lower).run()
+    outcome = Simulation(scenario, Partition(scenario, mpi, owners=owners), lower).run()
     content = write_results(outcome, Destination(None), mpi, 0.0)
     return Results(io.BytesIO(mpi.from_root(lambda: content)), "results")

@@ -5,7 +5,7 @@ from eidola_par._core.ethernet.state cimport (
     EthernetCounters, EthernetPort, EthernetPortRow, QueuePair, Receiver,
 )
 from eidola_par._core.flows.state cimport (
-    CourseCounters, CourseRow, FlowRow, LoadCounters, LoadRow, PortLoad, Reach,
+    CourseCounters, CourseRow, FlowRow, JoinRow, LoadCounters, LoadRow, PortLoad, Reach, WatchRow,
 )
 from eidola_par._core.gpu.state cimport (
     Device, Gpu, GpuCounters, GpuRow, KernelRow, Workgroup, WorkgroupCounters,
@@ -44,6 +44,8 @@ CONNECTION_ROW = np.asarray(<ConnectionRow[:1]>(<ConnectionRow*>row)).dtype
 FLOW_ROW = np.asarray(<FlowRow[:1]>(<FlowRow*>row)).dtype
 COURSE_ROW = np.asarray(<CourseRow[:1]>(<CourseRow*>row)).dtype
 LOAD_ROW = np.asarray(<LoadRow[:1]>(<LoadRow*>row)).dtype
+JOIN_ROW = np.asarray(<JoinRow[:1]>(<JoinRow*>row)).dtype
+WATCH_ROW = np.asarray(<WatchRow[:1]>(<WatchRow*>row)).dtype
 PORT_LOAD = np.asarray(<PortLoad[:1]>(<PortLoad*>row)).dtype
 REACH = np.asarray(<Reach[:1]>(<Reach*>row)).dtype
 COURSE_COUNTERS = np.asarray(<CourseCounters[:1]>(<CourseCounters*>row)).dtype

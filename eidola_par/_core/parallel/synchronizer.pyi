@@ -5,6 +5,7 @@ from eidola_par._core.parallel.batches import BatchExchange
 
 class Synchronizer:
     rounds: int
+    rendezvous: int
     null_messages: int
     working_s: float
     def __init__(

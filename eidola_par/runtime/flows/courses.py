@@ -45,7 +45,7 @@ def find_courses(
             first += len(own["row"])
     names = (
         "set row since_ps latency_ps unit_latency_ps port cut top_speed",
-        "course port usage weight bytes send_bytes",
+        "course port usage weight bytes send_bytes nearest",
     )
     return stacked(courses, names[0]), stacked(loads, names[1])
 
@@ -112,8 +112,16 @@ def _changes(
             "weight": _weights(flows, loads, machine.topology),
             "send_bytes": flows.mean_amounts[row] * (flows.role in (Role.SEND, Role.DEPARTURE)),
             "bytes": loads["payload_bytes"],
+            "nearest": _nearest(placed, row),
         }
         yield taken(courses, is_new), taken(own, is_new[row])
+
+
+def _nearest(placed: PlacedFlows, row: Ints) -> Ints:
+    """For each load, its flow's home. But the second half of a send's route is its receiver's."""
+    firsts, ends = (np.searchsorted(row, row, side) for side in ("left", "right"))
+    is_far = (2 * np.arange(len(row)) >= firsts + ends) & (placed.flows.role == Role.SEND)
+    return np.where(is_far, placed.groups[row, -1], placed.homes[row])
 
 
 def _weights(flows: FlowSet, loads: Structs, topology: Topology) -> Floats:

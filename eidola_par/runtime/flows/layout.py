@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from eidola_par._core import layouts
-from eidola_par._core.arrays import FlowArrays, Ints, NetworkArrays, structs
+from eidola_par._core.arrays import FlowArrays, ForecastArrays, Ints, NetworkArrays, structs
 from eidola_par._core.constants import NONE
 from eidola_par.detail import FlowTimes, choose_epoch
 from eidola_par.programs.flows import Role
@@ -31,6 +31,7 @@ class FlowLayout:
         self.sets: list[PlacedFlows] = []
         self.traffic: list[tuple[PlacedJob, str]] = []
         self._meets_writes = any(job.workload.flows is None for job in jobs)
+        self._jobs = jobs
         for job in jobs:
             self._add(job)
         times = sorted({0, *(change.at_ps for change in partition.schedule.changes)})
@@ -98,6 +99,16 @@ class FlowLayout:
         )
         return replace(network, ports=ports, neighbours=neighbours), own
 
+    def forecast(self) -> ForecastArrays | None:
+        """None unless every job has one."""
+        parts = []
+        for job in self._jobs:
+            if job.workload.flows is None or job.workload.flows.forecast is None:
+                return None
+            parts.append(job.workload.flows.forecast())
+            parts[-1].watches["home"] = job.gpus[parts[-1].watches["home"]]
+        return ForecastArrays.joined(parts)
+
     def _add(self, job: PlacedJob) -> None:
         if (flows := job.workload.flows) is None:
             return
@@ -137,6 +148,8 @@ class FlowLayout:
         return loads | {
             "home": self.flows["home"][flow],
             "number": self.flows["numbers"][flow],
+            "messages": self.flows["messages"][flow],
+            "busy_ps": loads["usage"] * (self.flows["unit_ps"] * self.flows["mean_amounts"])[flow],
             "stream": self.flows["streams"][flow],
             "since_ps": self.courses["since_ps"][course],
             "demand": loads["usage"] * self.courses["top_speed"][course],

@@ -15,6 +15,7 @@ from eidola_par.runtime.setup.partition import Partition
 from eidola_par.scenario.units import WHOLE
 
 _FULL = 1.001 * WHOLE
+_DRAW_BITS = 20
 _IGNORED_BITS = 13  # of a 32-bit float, in telling whether two ports carry the same
 
 
@@ -28,8 +29,8 @@ class SharedPorts(NamedTuple):
 def find_shared_ports(loads: Columns, partition: Partition) -> SharedPorts:
     """All ranks call this together, each with its flows' loads, and get the whole answer.
 
-    Beside its `port`, `bytes` and `weight`, a load has its flow's `home`, `number` and `stream`,
-    and its course's `since_ps` and `demand`.
+    Beside its `port`, `bytes`, `busy_ps`, `weight` and `nearest` GPU, a load has its flow's `home`,
+    `number`, `stream` and `messages`, and its course's `since_ps` and `demand`.
     """
     mpi, count, port = partition.mpi, int(partition.topology.first_ports[-1]), loads["port"]
     _, firsts, streams = np.unique(
@@ -58,10 +59,15 @@ def find_shared_ports(loads: Columns, partition: Partition) -> SharedPorts:
     order = np.argsort(-peak[full], kind="stable")
     kept = np.sort(full[order[np.unique(marks[order], return_index=True)[1]]])
 
-    # A port lives with one of its users, by lot, so that ranks work when their GPUs do.
+    # A port lives near the user that comes most often, and else stays longest, so that few notices
+    # cross between ranks. Among equals the lot decides, so that ranks work when their GPUs do.
     lots = np.full(count, NEVER)
-    draws = (mixed(port, loads["home"]) >> np.uint64(32)).astype(np.int64)
-    np.minimum.at(lots, port, draws * MAX_GPUS + loads["home"])
+    rarity, brevity = (
+        64 - np.frexp(loads[name])[1].clip(1, 64) for name in ("messages", "busy_ps")
+    )
+    draws = (mixed(port, loads["nearest"]) >> np.uint64(64 - _DRAW_BITS)).astype(np.int64)
+    draws += (64 * rarity + brevity).astype(np.int64) << _DRAW_BITS
+    np.minimum.at(lots, port, draws * MAX_GPUS + loads["nearest"])
     homes = mpi.combine(lots[kept], np.minimum) % MAX_GPUS
     order = np.argsort(homes, kind="stable")
     shared = SharedPorts(*np.full((2, count), NONE))

@@ -1,4 +1,4 @@
-"""Gives every rank a part of each job and each stage, since ranks wait for each other's rounds."""
+"""Shares jobs and their stages among ranks, so that all have work at the same moments."""
 
 import numpy as np
 
@@ -10,22 +10,29 @@ from eidola_par.runtime.setup.partitioner import assign_ranks, coarsest_grouping
 from eidola_par.scenario.load import Scenario
 
 _LARGE_STEP_GPUS = 256  # from which `auto` is likely to run a pipeline as flows
+# A larger stage has enough events for a round on many ranks, and its sends cross so many switches
+# that distant stages would meet.
+_SMALL_STAGE_GPUS = 96
 
 
 def partition_for(scenario: Scenario, topology: Topology, ranks: int) -> Ints:
     """Return each component's rank. Spare ranks get nothing."""
     if ranks == 1:
         return np.zeros(topology.components, np.int64)
-    owners, stages = assign_ranks(topology, ranks), stages_of(scenario)
-    is_known = all(job.workload.stage_gpus(1) for job in scenario.jobs)
+    stages = stages_of(scenario)
+    if keeps_stages_whole(scenario):
+        ranks = min(ranks, len(stages))
+        owners = assign_ranks(topology, ranks)
+        for number, gpus in enumerate(stages):
+            owners[gpus] = number * ranks // len(stages)
+        return owners
+    owners, is_known = assign_ranks(topology, ranks), _knows_stages(scenario)
     if is_known and len(stages[0]) == topology.gpus:
         return owners
 
     # Notices need no links, so flows can have the GPUs dealt out one by one. That stays even when
     # the replicas of a stage drift apart in time.
-    is_large_step = is_known and len(scenario.jobs) == 1 and topology.gpus >= _LARGE_STEP_GPUS
-    expects_flows = scenario.reuse == "always" or (scenario.reuse == "auto" and is_large_step)
-    if expects_flows:
+    if expects_flows := _expects_flows(scenario):
         groups = single_gpus(topology)
     else:  # a node is not cut for the sake of stages, since its links are the quickest
         finest = max((each.max() + 1 for each in topology.groupings()), default=0)
@@ -40,6 +47,14 @@ def partition_for(scenario: Scenario, topology: Topology, ranks: int) -> Ints:
     return np.where((groups != UNGROUPED) & (ranks_of[groups] != NONE), ranks_of[groups], owners)
 
 
+def keeps_stages_whole(scenario: Scenario) -> bool:
+    """Whether each rank gets some stages in a row, and so need meet only the next two ranks."""
+    workload = scenario.jobs[0].workload
+    is_small = workload.stage_gpus(scenario.machine.gpus) <= _SMALL_STAGE_GPUS
+    is_alone = len(scenario.jobs) == 1
+    return is_alone and is_small and workload.fills_pipeline() and _expects_flows(scenario)
+
+
 def stages_of(scenario: Scenario) -> list[Ints]:
     """The sets of GPUs that are busy at the same moments. A job with unknown stages is one."""
     stages = list[Ints]()
@@ -48,3 +63,13 @@ def stages_of(scenario: Scenario) -> list[Ints]:
         each = job.workload.stage_gpus(len(gpus)) or len(gpus)
         stages += np.split(gpus, range(each, len(gpus), each))
     return stages
+
+
+def _knows_stages(scenario: Scenario) -> bool:
+    return all(job.workload.stage_gpus(1) for job in scenario.jobs)
+
+
+def _expects_flows(scenario: Scenario) -> bool:
+    is_large = len(scenario.jobs) == 1 and scenario.machine.gpus >= _LARGE_STEP_GPUS
+    is_large_step = is_large and _knows_stages(scenario)
+    return scenario.reuse == "always" or (scenario.reuse == "auto" and is_large_step)

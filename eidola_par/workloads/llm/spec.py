@@ -120,6 +120,9 @@ class TrainingSpec(LlmSpec):
     def micro_batches(self) -> int:
         return self.global_batch // (self.split.micro * self.split.dp)
 
+    def fills_pipeline(self) -> bool:
+        return self.split.pp > 1 and self.micro_batches * self.split.interleave >= 2 * self.split.pp
+
     @property
     def splits_sequence(self) -> bool:
         return self.sequence_parallel and self.split.tp > 1

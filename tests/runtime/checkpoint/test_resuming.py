@@ -8,7 +8,7 @@ import pytest
 from harness import LINK, ROOT, pattern, run_marked, scenario
 from peer_kernels import PEER_SCENARIOS, REDUCING
 from random_fabrics import random_ethernet, random_fabric
-from random_steps import random_scenario
+from random_steps import random_pipeline, random_scenario
 
 from eidola_par import DeadlockError, Results
 from eidola_par.errors import StoppedError
@@ -59,6 +59,7 @@ KINDS = {
     "llm": llm("never"),
     "flows": llm("always"),
     **{f"step{n}": random_scenario(n, 256, [16]) | FLOWS for n in (2, 3, 8, 13, 15, 22)},
+    **{f"pipeline{n}": random_pipeline(n) for n in range(3)},
     "flows beside a kernel": {
         "version": 1,
         "machine": {"topology": "star", "gpus": 7, "buffer": "64 KiB", "link": LINK},

@@ -8,6 +8,7 @@ from eidola_par._core.engine.records cimport (
     FLOW_RECORD, NOTICE_RECORD, SHARED_PORT_RECORD, Restorer, Saver, begin_record, put_bytes,
     put_word, take_bytes, take_word,
 )
+from eidola_par._core.flows.audiences cimport engage_claimant
 from eidola_par._core.flows.flow cimport enqueue
 from eidola_par._core.flows.notices cimport file_notice
 from eidola_par._core.flows.state cimport (
@@ -54,9 +55,7 @@ cdef int restore_flows(Restorer* restorer, int64_t kind) except -1 nogil:
     if kind == FLOW_RECORD:
         _restore_flow(restorer, _place(restorer, home.first_flow, (home + 1).first_flow))
     elif kind == SHARED_PORT_RECORD:
-        _restore_port(
-            &restorer.words, &level.ports[_place(restorer, home.first_port, (home + 1).first_port)]
-        )
+        _restore_port(restorer, _place(restorer, home.first_port, (home + 1).first_port))
     else:
         take_bytes(&restorer.words, &notice, sizeof(Notice))
         file_notice(restorer.sim, &notice, restorer.component)
@@ -117,9 +116,15 @@ cdef int _restore_flow(Restorer* restorer, int64_t place) except -1 nogil:
     return 0
 
 
-cdef int _restore_port(Words* words, SharedPort* port) except -1 nogil:
+cdef int _restore_port(Restorer* restorer, int64_t place) except -1 nogil:
+    cdef FlowLevel* level = &restorer.sim.flows
+    cdef SharedPort* port = &level.ports[place]
     cdef SharedPort saved
-    take_bytes(words, &saved, sizeof(SharedPort))
+    cdef int64_t i
+    take_bytes(&restorer.words, &saved, sizeof(SharedPort))
     saved.home, saved.users = port.home, <User*>allocate(saved.room, sizeof(User))
     port[0] = saved
-    return take_bytes(words, port.users, port.count * sizeof(User))
+    take_bytes(&restorer.words, port.users, port.count * sizeof(User))
+    for i in range(port.count if level.audiences != NULL else 0):
+        engage_claimant(level, port.users[i].home, port.users[i].claim.ends)
+    return 0

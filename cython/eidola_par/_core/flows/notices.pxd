@@ -9,6 +9,7 @@ from eidola_par._core.engine.event cimport (
 )
 from eidola_par._core.engine.queue cimport reserve
 from eidola_par._core.engine.sim cimport Sim
+from eidola_par._core.flows.audiences cimport engage, engage_claimant
 from eidola_par._core.flows.state cimport Flow, FlowLevel, Home, Notice
 from eidola_par._core.parallel.outbox cimport post
 
@@ -43,17 +44,23 @@ cdef inline int accept_notice(Sim* sim, const Notice* notice, uint32_t home) exc
 
 
 cdef inline int file_notice(Sim* sim, const Notice* notice, uint32_t home) except -1 nogil:
-    cdef const FlowLevel* level = &sim.flows
+    cdef FlowLevel* level = &sim.flows
     cdef const Home* own = &level.homes[home]
     cdef uint32_t lane = level.first_lane, kind = notice.source & KIND_MASK
     if kind == ENDING:
         lane = home
     elif kind == CLAIM or kind == EXPIRY:
         lane += level.flow_count + own.first_port + notice.number
+        if kind == CLAIM and level.audiences != NULL:
+            engage_claimant(
+                level, notice.source & ~KIND_MASK, max(notice.time, notice.body.claim.ends)
+            )
     elif kind == GRANT:
         lane += level.loads[own.first_load + notice.number].flow
     else:
         lane += own.first_flow + notice.number
+        if level.audiences != NULL:
+            engage(level, level.audiences[own.first_flow + notice.number], notice.time)
     cdef Notice* filed = <Notice*>reserve(&sim.queue, notice.time)
     filed[0] = notice[0]
     filed.lane = lane

@@ -8,6 +8,7 @@ from eidola_par._core.base.limits cimport NONE
 from eidola_par._core.base.support cimport NEVER, allocate, allocate_table
 from eidola_par._core.engine.event cimport Event
 from eidola_par._core.engine.sim cimport Sim
+from eidola_par._core.flows.audiences cimport find_audiences
 from eidola_par._core.flows.state cimport (
     NO_TRAFFIC, Course, CourseCounters, CourseRow, Flow, FlowLevel, FlowRow, Home, Load,
     LoadCounters, LoadRow, Notice, Progress, SharedPort,
@@ -35,6 +36,8 @@ cdef build_flows(Sim* sim, flows, bint keeps_progress):
         level.homes[i + 1].first_flow += level.homes[i].first_flow
         level.homes[i + 1].first_load += level.homes[i].first_load
         level.homes[i + 1].first_port += level.homes[i].first_port
+    if sim.outbox_count:
+        find_audiences(sim)
     if keeps_progress:
         level.progress = <Progress*>allocate(level.course_count, sizeof(Progress))
         for i in range(level.course_count):
@@ -52,6 +55,7 @@ cdef void free_flows(Sim* sim) noexcept:
     free(level.loads)
     free(level.progress)
     free(level.homes)
+    free(level.audiences)
 
 
 cdef _build_loads(FlowLevel* level, const LoadRow[::1] rows):

@@ -16,12 +16,9 @@ from eidola_par._core.engine.ordering cimport Key
 from eidola_par._core.engine.sim cimport Sim
 from eidola_par._core.flows.notices cimport next_epoch, send_notice, wake_by
 from eidola_par._core.flows.state cimport (
-    FRESH, LIMITED, NO_TRAFFIC, Grant, Notice, SharedPort, User,
+    FRESH, LIMITED, MOST_EPOCHS_BACK, NO_TRAFFIC, Grant, Notice, SharedPort, User,
 )
 
-
-cdef enum:
-    MOST_EPOCHS_BACK = 64  # for which shares that are still settling count
 
 cdef double TOLERANCE = 1e-3  # a smaller change in a limit is not worth a notice
 cdef double ROUNDING = 1e-9

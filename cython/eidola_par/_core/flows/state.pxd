@@ -7,11 +7,15 @@ They act only at multiples of the *epoch*, and meet through notices that take ef
 A notice says since when it holds, so its delay shifts nothing unless a flow ends meanwhile.
 """
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from eidola_par._core.base.pool cimport Pool
 from eidola_par._core.record.state cimport SAMPLES
 
+
+cdef enum:
+    MOST_EPOCHS_BACK = 64  # for which a port's shares that are still settling count
+    EVERYONE = 63  # the bit of an audience that stands for all ranks
 
 cdef enum:  # in the place of a kind of traffic that held a flow up
     NO_TRAFFIC = 0xFFFF  # a link that is slow, or that the flow's own detours crowd
@@ -166,6 +170,8 @@ cdef struct FlowLevel:
     Home* homes  # for this rank's GPUs, and one more
     const int64_t* places  # for each GPU of the machine: its lane, or -1 less its rank's outbox
     Pool messages
+    uint64_t* audiences  # of each flow, as audiences.pxd explains; NULL on one rank
+    int64_t engaged_until[EVERYONE + 1]  # for each of their bits
 
 
 # What crosses to and from Python. Flows, courses and loads are in the order of their homes.
@@ -183,6 +189,16 @@ cdef struct CourseRow:  # by flow and time
 cdef struct LoadRow:  # by course
     int64_t home, number, port
     double usage, weight
+
+cdef struct JoinRow:  # a program joins a flow after so many stamps, and before it stamps or waits
+    int32_t stamps
+    int32_t leader  # if not 0, the instance this far from its own must first have made
+    int32_t leader_stamps  # so many
+
+cdef struct WatchRow:  # one program's joins of one flow
+    int64_t instance
+    int64_t home, number  # of the flow
+    int64_t first_join, joins
 
 cdef struct CourseCounters:
     double done

@@ -1,4 +1,4 @@
-"""Carries one batch of events to and from each neighbouring rank, in every round."""
+"""Carries one batch of events to and from each neighbouring rank, or a single one."""
 
 from libc.stdint cimport int64_t
 
@@ -9,14 +9,15 @@ from eidola_par._core.parallel.outbox cimport Outbox
 
 cdef struct Header:  # in the place of a batch's first event
     int64_t promise
-    int64_t earliest  # of the sender's events, and of all that it sends in this round
+    int64_t earliest  # of the sender's events that can lead to a message, and of all that it sends
+    int64_t recess_end  # the latest that the sender allows, in a run of flows
     int64_t chain_events
     int64_t count  # with this place
     int sender, receiver
 
 
 cdef struct PeerRank:
-    int to_rank, from_rank
+    int to_rank, from_rank, tag
     Event* inbox
     int64_t room  # in `inbox`
     int64_t far_room  # in `to_rank`'s inbox for this rank
@@ -29,6 +30,7 @@ cdef class BatchExchange:
     cdef Header** arrived  # one batch from each neighbour, in any order, until `expect`
     cdef PeerRank* peers
     cdef int64_t peer_count, send_count
+    cdef int64_t round_peers  # these come first, and then those for rendezvous
     cdef Handle* receives  # one for each peer
     cdef Handle* sends
     cdef object comm
@@ -36,6 +38,10 @@ cdef class BatchExchange:
     cdef int expect(self) except -1
     cdef int exchange(self, Outbox* outboxes, int64_t count) except -1
     cdef int swap(self, Outbox* outboxes, int64_t first, int64_t end) except -1
+    cdef int allow_rendezvous(self, int rank) except -1
+    cdef Header* meet(self, Outbox* outboxes, int64_t neighbour) except NULL
     cdef void extend_chain(self, int64_t events) noexcept
     cdef int finish_sending(self) except -1
+    cdef int _add_peer(self, int to_rank, int from_rank, int tag) except -1
+    cdef int _expect_from(self, int64_t peer) except -1
     cdef int _send(self, Event* events, int64_t count, int rank, int tag) except -1

@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 
-from eidola_par._core.base.support cimport allocate, resize
+from eidola_par._core.base.support cimport NEVER, allocate, resize
 from eidola_par._core.engine.event cimport Event
 
 
@@ -32,6 +32,13 @@ cdef inline int grow_outbox(Outbox* outbox) except -1 nogil:
     outbox.events = <Event*>resize(outbox.events, 2 * outbox.room, sizeof(Event))
     outbox.room *= 2
     return 0
+
+
+cdef inline int64_t earliest_posted(const Outbox* outbox) noexcept nogil:
+    cdef int64_t i, earliest = NEVER
+    for i in range(1, outbox.count):
+        earliest = min(earliest, outbox.events[i].time)
+    return earliest
 
 
 cdef inline Event* post(Outbox* outbox) except NULL nogil:

@@ -37,7 +37,7 @@ cdef class Relay(BatchExchange):
             outboxes[i].count = 1
         while first < self.bundle_count:
             end = min(first + self.radix - 1, self.bundle_count)
-            self.swap(self.bundles, first, end)
+            self.swap(self.bundles + first, first, end)
             for i in range(first, end):
                 self._unpack(self.peers[i].inbox)
             first = end

@@ -20,6 +20,7 @@ from eidola_par._core.engine.queue cimport next_time
 from eidola_par._core.engine.sim cimport Sim
 from eidola_par._core.parallel.batches cimport BatchExchange, Header
 from eidola_par._core.parallel.calls cimport Handle
+from eidola_par._core.parallel.outbox cimport earliest_posted
 
 from array import array
 from sys import stderr
@@ -42,21 +43,6 @@ cdef enum:  # what is reduced, all by minimum
 
 cdef class Synchronizer:
     """Runs an engine in step with those of the other ranks of a communicator."""
-
-    cdef readonly int64_t rounds, null_messages
-    cdef readonly double working_s  # spent on events
-    cdef BatchExchange batches
-    cdef Engine engine
-    cdef object comm, failure
-    cdef const int64_t[::1] neighbours, lookaheads
-    cdef int rank
-    cdef bint hears_all
-    cdef int64_t safe, clock, until
-    cdef int64_t quiet  # no other rank has anything to do before then, unless this one sends
-    cdef int64_t earliest  # as in `Header`
-    cdef int64_t window  # this rank's least lookahead
-    cdef int64_t least_lookahead  # of all ranks
-    cdef int64_t counted  # the events that are in `batches.chain_events`
 
     def __init__(self, Engine engine, BatchExchange batches, neighbours):
         """`neighbours` holds (rank, lookahead) for each of the engine's outboxes."""
@@ -122,43 +108,51 @@ cdef class Synchronizer:
         if self.failure is not None:
             raise self.failure
 
-    cdef inline int64_t _reach(self, int64_t time, int64_t lookahead) noexcept:
+    cdef int64_t _reach(self, int64_t time, int64_t lookahead) noexcept:
         """The earliest that an event at this time can bear on another rank."""
         cdef int64_t epoch = self.engine.sim.flows.epoch_ps
         return min(NEVER, time + (min(lookahead, epoch - time % epoch) if epoch else lookahead))
 
     cdef int _run_round(self) except -1:
-        # One lookahead, as a rule: a rank that ran further would leave its neighbours nothing to
-        # do in this round, and they would take turns. But if they have nothing anyway, it goes on
-        # until it has something for them.
+        """One lookahead. More would leave the neighbours idle, and ranks would take turns."""
         cdef Sim* sim = &self.engine.sim
-        cdef int64_t first = next_time(&sim.queue), most = sim.events + MOST_EVENTS_ALONE
-        cdef double began = _now_s()
+        cdef int64_t first = next_time(&sim.queue)
         self._run_window(first, self.safe)
+        self._go_on_alone()
+        self.earliest = next_time(&sim.queue)
+        if self.earliest > self._reach(first, self.least_lookahead):  # or nothing sent is sooner
+            self.earliest = min(self.earliest, self._earliest_posted())
+        return 0
+
+    cdef int _go_on_alone(self) except -1:
+        """If the others have nothing to do anyway, go on until there is something for them."""
+        cdef Sim* sim = &self.engine.sim
+        cdef int64_t first, most = sim.events + MOST_EVENTS_ALONE
         while sim.events < most and self.failure is None and not self._has_posted():
-            if next_time(&sim.queue) >= min(self.quiet, self.until):
-                break
             first = next_time(&sim.queue)
+            if first >= min(self.quiet, self.until):
+                break
             self._run_window(first, min(self.quiet, self._reach(first, self.least_lookahead)))
             self.safe = max(self.safe, self.clock)
-        self.earliest = next_time(&sim.queue)
-        if self.earliest > self._reach(first, self.least_lookahead):
-            self.earliest = self._earliest_event()  # or else nothing that it sent is sooner
-        self.working_s += _now_s() - began
-        self._count_events()
         return 0
 
     cdef int _run_window(self, int64_t first, int64_t limit) except -1:
-        cdef Sim* sim = &self.engine.sim
+        cdef int64_t width = self.engine.sim.queue.width
         cdef int64_t horizon = min(limit, first + self.window, self.until)
-        if horizon - horizon % sim.queue.width > first:
-            horizon -= horizon % sim.queue.width  # a split bucket would be read twice
+        if horizon - horizon % width > first:
+            horizon -= horizon % width  # a split bucket would be read twice
+        return self._advance(horizon, INT64_MAX)
+
+    cdef int _advance(self, int64_t horizon, int64_t most_events) except -1:
+        cdef double began = _now_s()
         self.clock = horizon
         if self.failure is None:
             try:
-                advance(sim, horizon, INT64_MAX)
+                advance(&self.engine.sim, horizon, most_events)
             except (RunError, MemoryError) as error:
                 self.failure = error
+        self.working_s += _now_s() - began
+        self._count_events()
         return 0
 
     cdef bint _has_posted(self) noexcept:
@@ -172,12 +166,10 @@ cdef class Synchronizer:
         self.batches.chain_events += self.engine.sim.events - self.counted
         self.counted = self.engine.sim.events
 
-    cdef int64_t _earliest_event(self) noexcept:
-        cdef Sim* sim = &self.engine.sim
-        cdef int64_t i, j, earliest = next_time(&sim.queue)
-        for i in range(sim.outbox_count):
-            for j in range(1, sim.outboxes[i].count):
-                earliest = min(earliest, sim.outboxes[i].events[j].time)
+    cdef int64_t _earliest_posted(self) noexcept:
+        cdef int64_t i, earliest = NEVER
+        for i in range(self.engine.sim.outbox_count):
+            earliest = min(earliest, earliest_posted(&self.engine.sim.outboxes[i]))
         return earliest
 
     cdef int _exchange(self) except -1:
@@ -196,24 +188,26 @@ cdef class Synchronizer:
         for i in range(sim.outbox_count):
             header = self.batches.arrived[i]
             safe, others = min(safe, header.promise), min(others, header.earliest)
-            if self.failure is None:
-                self._file(<Event*>header + 1, header.count - 1, header.sender)
+            self._file(header)
         if self.hears_all:
             self.quiet = others - others % sim.queue.width
             safe = max(safe, self._reach(min(others, self.earliest), self.least_lookahead))
         self.safe = max(self.safe, safe)
         return self.batches.finish_sending()
 
-    cdef int _file(self, const Event* events, int64_t count, int rank) except -1:
+    cdef int _file(self, const Header* batch) except -1:
+        cdef const Event* events = <const Event*>batch + 1
         cdef int64_t filed
+        if self.failure is not None:
+            return 0
         try:
-            filed = receive(&self.engine.sim, events, count, self.safe)
+            filed = receive(&self.engine.sim, events, batch.count - 1, self.safe)
         except (RunError, MemoryError) as error:
             self.failure = error
             return 0
-        if filed < count:
+        if filed < batch.count - 1:
             raise AssertionError(
-                f"rank {rank} sent rank {self.comm.rank} an event for {events[filed].time} ps, "
+                f"rank {batch.sender} sent rank {self.rank} an event for {events[filed].time} ps, "
                 f"though all before {self.safe} ps was safe"
             )
         return 0
