@@ -134,6 +134,10 @@ class Topology(LinkGraph, ABC):
         """Ways to keep components on one rank, coarsest first: a group or UNGROUPED for each."""
         return [self.nodes()]
 
+    def leaf_groupings(self) -> list[Ints]:
+        """Coarser ones, which keep whole nodes with their leaves, if `groupings` does not."""
+        return []
+
     def domains(self) -> Ints:
         """A number for each GPU. Writes within a domain take links that no other writes use."""
         return np.arange(self.gpus) * (self.isolation < Isolation.ALL)

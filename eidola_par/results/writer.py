@@ -95,13 +95,17 @@ def _write_table(
 
 
 def _merged(parts: list[Rows], key: str) -> Rows:
-    """One rank holds all the rows of a key, already in order."""
+    """Each part is in order. Only a split switch has rows in several, which go by their far end."""
     if len(parts) == 1:
         return parts[0]
     piece = {column: np.concatenate([part[column] for part in parts]) for column in parts[0]}
     if all(before[key][-1] < after[key][0] for before, after in pairwise(parts)):
         return piece
     order = np.argsort(piece[key], kind="stable")
+    keys, holders = piece[key][order], np.repeat(range(len(parts)), [len(p[key]) for p in parts])
+    split = keys[1:][(keys[1:] == keys[:-1]) & (np.diff(holders[order]) != 0)]
+    if len(split):
+        order = order[np.lexsort((piece["dst"][order] * np.isin(keys, split), keys))]
     return {column: values[order] for column, values in piece.items()}
 
 

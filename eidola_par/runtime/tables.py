@@ -8,6 +8,7 @@ from eidola_par._core.arrays import Ints
 from eidola_par.mpi.comm import MpiComm
 from eidola_par.results.layout import TABLES
 from eidola_par.results.outcome import Rows
+from eidola_par.runtime.columns import taken
 from eidola_par.runtime.counters import gpu_counters, link_counters
 from eidola_par.runtime.ethernet_tables import ethernet_tables
 from eidola_par.runtime.execution import Execution
@@ -36,6 +37,12 @@ class Tabulator:
         if self._partition.topology.ethernet:
             has_timeline = self._scenario.timeline_rows > 0
             tables = ethernet_tables(execution, links, has_timeline=has_timeline)
+        links |= {
+            "src": execution.network.near,
+            "dst": execution.network.far,
+            "utilization": links["busy_ps"] / time_ps,
+            "mean_queue_bytes": links["payload_bytes"] / time_ps * links["mean_queue_ps"],
+        }
         tables |= {
             "gpus": {
                 "gpu": self._partition.gpus,
@@ -43,13 +50,7 @@ class Tabulator:
                 "job": self._numbers,
                 **gpus,
             },
-            "links": {
-                "src": execution.network.near,
-                "dst": execution.network.far,
-                "utilization": links["busy_ps"] / time_ps,
-                "mean_queue_bytes": links["payload_bytes"] / time_ps * links["mean_queue_ps"],
-                **links,
-            },
+            "links": taken(links, execution.network.is_own),
             "traffic": traffic,
         }
         if execution.flows:

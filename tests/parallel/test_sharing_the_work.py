@@ -8,6 +8,7 @@ from harness import pattern, run_marked, scenario
 from small_steps import MODEL
 
 import eidola_par
+from eidola_par.machine.faults import fault_schedule
 from eidola_par.machine.generators.table import build_topology
 from eidola_par.runtime.launch import join_world
 from eidola_par.runtime.setup.stages import partition_for
@@ -27,7 +28,8 @@ def pipeline(nodes, stages, reuse):
 
 def gpu_owners(source, ranks):
     loaded = load_scenario(source)
-    return partition_for(loaded, build_topology(loaded.machine), ranks)[: loaded.machine.gpus]
+    topology = build_topology(loaded.machine)
+    return partition_for(loaded, topology, fault_schedule([], topology), ranks)[: topology.gpus]
 
 
 @pytest.mark.parametrize("ranks", [2, 3, 4, 7])

@@ -100,6 +100,16 @@ class Cluster(Topology):
         domains[self._first_domain : self._first_switch] = np.unique(self._domain_of)
         return [domains, nodes]
 
+    def leaf_groupings(self) -> list[Ints]:
+        if not self.network:
+            return []
+        (size, switches), nodes = self.network.neighbourhoods(), self.nodes()
+        groups = np.where(nodes == UNGROUPED, UNGROUPED, nodes // size)
+        groups[self._first_switch :] = switches
+        firsts, lasts = self._domain_starts[:-1], self._domain_starts[1:] - 1
+        own = groups[self._first_domain : self._first_switch] = firsts // (size * self._each)
+        return [groups] * (size > 1 and bool((own == lasts // (size * self._each)).all()))
+
     def domains(self) -> Ints:
         if len(self._domain_of):
             is_apart = not self.node.is_fast.any()

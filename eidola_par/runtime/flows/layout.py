@@ -56,7 +56,7 @@ class FlowLayout:
         """Return the network with every rank for a neighbour, since notices go straight there."""
         partition, flows, courses, loads = self.partition, self.flows, self.courses, self.loads
         rank, gpus = partition.mpi.rank, partition.gpus
-        ranks = np.setdiff1d(partition.owners, [rank])
+        ranks = np.setdiff1d(partition.working_ranks(), [rank])
         near = dict(network.neighbours if self._meets_writes else ())
         ports = network.ports.copy()
         outboxes = np.searchsorted(ranks, [other for other, _ in network.neighbours])

@@ -131,12 +131,10 @@ class FlowTotals:
         return np.diff(self._amounts[courses]).ravel()
 
     def _to_owners(self, rows: Columns, key: str) -> Columns:
-        partition, components = self._partition, rows[key]
+        partition = self._partition
         if partition.mpi.size == 1:
             return rows
-        if key == "port":
-            components = np.searchsorted(partition.topology.first_ports, components, "right") - 1
-        owners = partition.owners[components]
+        owners = (partition.port_owners if key == "port" else partition.owners)[rows[key]]
         shares = [taken(rows, owners == rank) for rank in range(partition.mpi.size)]
         shares = partition.mpi.exchange(shares)
         return {name: np.concatenate([share[name] for share in shares]) for name in rows}

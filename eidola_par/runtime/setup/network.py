@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eidola_par._core import layouts
 from eidola_par._core.arrays import PLANES, Ints, NetworkArrays, Structs, structs, structs_from_rows
@@ -12,6 +13,7 @@ from eidola_par._core.constants import (
     CREDITS,
     FROM_HOSTS,
     LINE_RATE,
+    NEVER,
     NONE,
     QUEUE_PAIRS,
     ROUTINGS,
@@ -20,6 +22,7 @@ from eidola_par._core.constants import (
 from eidola_par.limits import MAX_GPUS
 from eidola_par.machine.faults import FaultSchedule
 from eidola_par.machine.topology import EcmpGroup, Route, Topology, listed
+from eidola_par.runtime.setup.split_switches import has_queues, port_owners, split_switches
 from eidola_par.scenario.links import LinkSpec
 
 _SOLE_PORT = (Route(0, (0,)),)
@@ -33,6 +36,7 @@ class RankNetwork:
     arrays: NetworkArrays
     near: Ints  # for each of the rank's ports, the component that owns it
     far: Ints  # and the one that it leads to
+    is_own: NDArray[np.bool_]  # false where a split switch leads to another rank, and so is unused
     has_equal_paths: bool
 
 
@@ -64,11 +68,16 @@ def build_network(
     planes: Collection[str] = (),
 ) -> RankNetwork:
     spec = topology.spec
-    components = np.flatnonzero(owners == rank)
+    is_split = split_switches(topology, schedule) if np.ptp(owners) else np.zeros(len(owners), bool)
+    holdings = _holdings(topology, is_split, owners)
+    components = holdings[holdings // len(owners) == rank] % len(owners)
     degrees = topology.degrees()[components]
     first_ports, first_ids = np.cumsum(degrees) - degrees, topology.first_ports[components]
     ids = np.repeat(first_ids - first_ports, degrees) + np.arange(degrees.sum())
-    far = topology.far[ids]
+    near, far = np.repeat(components, degrees), topology.far[ids]
+    # A burst that leaves by a port is next handled at this component, on this rank.
+    ranks = np.where(is_split[far], rank, owners[far])
+    targets = np.where(is_split[near] & (ranks != rank), near, far)
 
     groups = _EcmpGroups()
     routes, hosts = _routes(topology, components, groups, planes, swerves=spec.routing != "ecmp")
@@ -77,9 +86,9 @@ def build_network(
     spreads = [spec.routing == "static" and topology.spread(c) for c in components.tolist()]
 
     links, kinds, changes = _links(topology, schedule, ids)
-    outboxes, neighbours = _neighbours(owners, rank, owners[far], links["latency_ps"][kinds])
-    routing = ROUTINGS.index(spec.routing)
-    has_changes = any(change.at_ps or not change.bytes_per_s for change in schedule.changes)
+    latencies = links["latency_ps"][kinds]
+    latencies[is_split[near]] = latencies[is_split[far]].min(initial=NEVER)
+    outboxes, neighbours = _neighbours(owners, rank, ranks, latencies)
     ethernet = topology.ethernet
     arrays = NetworkArrays(
         machine_gpus=topology.gpus,
@@ -94,6 +103,7 @@ def build_network(
             combines=np.isin(components, topology.combining_switches()),
             is_network=np.isin(components, topology.network_switches()),
             is_ethernet=ethernet.switches[components] if ethernet else False,
+            is_split=is_split[components],
             first_host=hosts[:, 0],
             hosts=hosts[:, 1],
         ),
@@ -105,7 +115,8 @@ def build_network(
             mate=topology.mates[ids],
             link=kinds,
             far_id=far,
-            far=_local_numbers(owners)[far],
+            far=holdings.searchsorted(ranks * len(owners) + targets)
+            - holdings.searchsorted(ranks * len(owners)),
             outbox=outboxes,
         ),
         routes=routes,
@@ -115,14 +126,16 @@ def build_network(
         transport=QUEUE_PAIRS if ethernet else LINE_RATE,
         ethernet=ethernet.arrays(components, ids, schedule.losses) if ethernet else None,
         domains=topology.nic_domains(),
-        has_queues=bool(spec.buffer_bytes) or routing >= ROUTINGS.index("spray") or has_changes,
-        routing=routing,
+        has_queues=has_queues(topology, schedule),
+        routing=ROUTINGS.index(spec.routing),
         changes=changes,
         outage_bounds=tuple(schedule.outage_bounds()),
         detours=detours,
     )
-    near = np.repeat(components, degrees)
-    return RankNetwork(arrays=arrays, near=near, far=far, has_equal_paths=has_equal_paths)
+    is_own = ~is_split[near] | (ranks == rank)
+    return RankNetwork(
+        arrays=arrays, near=near, far=far, is_own=is_own, has_equal_paths=has_equal_paths
+    )
 
 
 def _routes(
@@ -221,12 +234,14 @@ def _detours(schedule: FaultSchedule, components: Ints, groups: _EcmpGroups) -> 
     return structs_from_rows(layouts.DETOUR_ROW, names, sorted(rows))
 
 
-def _local_numbers(owners: Ints) -> Ints:
-    """Each component's position among those of its rank."""
-    order = np.argsort(owners, kind="stable")
-    numbers = np.empty_like(owners)
-    numbers[order] = np.arange(len(owners)) - np.searchsorted(owners[order], owners[order])
-    return numbers
+def _holdings(topology: Topology, is_split: NDArray[np.bool_], owners: Ints) -> Ints:
+    """Rising: a rank times the number of components, plus each component that it holds."""
+    count, whole = len(owners), np.flatnonzero(~is_split)
+    if len(whole) == count:
+        return np.sort(owners * count + whole)
+    near = np.repeat(np.arange(count), topology.degrees())
+    copies = (port_owners(topology, is_split, owners) * count + near)[is_split[near]]
+    return np.union1d(owners[whole] * count + whole, copies)
 
 
 def _neighbours(

@@ -4,9 +4,11 @@ import numpy as np
 
 from eidola_par._core.arrays import Ints
 from eidola_par._core.constants import NONE
+from eidola_par.machine.faults import FaultSchedule
 from eidola_par.machine.topology import UNGROUPED, Topology
 from eidola_par.runtime.setup.jobs import gpus_of
 from eidola_par.runtime.setup.partitioner import assign_ranks, coarsest_grouping, single_gpus
+from eidola_par.runtime.setup.split_switches import split_switches
 from eidola_par.scenario.load import Scenario
 
 _LARGE_STEP_GPUS = 256  # from which `auto` is likely to run a pipeline as flows
@@ -15,18 +17,20 @@ _LARGE_STEP_GPUS = 256  # from which `auto` is likely to run a pipeline as flows
 _SMALL_STAGE_GPUS = 96
 
 
-def partition_for(scenario: Scenario, topology: Topology, ranks: int) -> Ints:
+def partition_for(
+    scenario: Scenario, topology: Topology, schedule: FaultSchedule, ranks: int
+) -> Ints:
     """Return each component's rank. Spare ranks get nothing."""
     if ranks == 1:
         return np.zeros(topology.components, np.int64)
-    stages = stages_of(scenario)
+    stages, is_split = stages_of(scenario), split_switches(topology, schedule)
     if keeps_stages_whole(scenario):
         ranks = min(ranks, len(stages))
-        owners = assign_ranks(topology, ranks)
+        owners = assign_ranks(topology, is_split, ranks)
         for number, gpus in enumerate(stages):
             owners[gpus] = number * ranks // len(stages)
         return owners
-    owners, is_known = assign_ranks(topology, ranks), _knows_stages(scenario)
+    owners, is_known = assign_ranks(topology, is_split, ranks), _knows_stages(scenario)
     if is_known and len(stages[0]) == topology.gpus:
         return owners
 

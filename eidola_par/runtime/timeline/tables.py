@@ -88,7 +88,7 @@ class Timeline:
                 (len(PortTotals._fields), partition.topology.first_ports[-1]), np.int64
             )
             for _, (ids, values) in shares:
-                loads[:, ids] = values
+                loads[:, ids] += values
             routes = Routes(self._machine, planes)
             with closing(Tracks(fetch, end, is_whole=is_whole)) as tracks:
                 path = CriticalPath(

@@ -1,13 +1,11 @@
 """Sets a scenario up as a run would, counts in place of running, and prices it on any ranks."""
 
-import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eidola_par._core.arrays import Ints
 from eidola_par.errors import InputError
 from eidola_par.machine.generators.table import build_topology
 from eidola_par.mpi.comm import MpiComm, T
@@ -15,12 +13,9 @@ from eidola_par.programs.users_imports import forget_imports
 from eidola_par.programs.workload import JobContext, Workload
 from eidola_par.results.layout import TABLES
 from eidola_par.results.memory_use import resident_bytes
-from eidola_par.runtime.setup.exchange import relay_steps
 from eidola_par.runtime.setup.jobs import PlacedJob, shared_gpu_model
 from eidola_par.runtime.setup.partition import Partition
-from eidola_par.runtime.setup.stages import partition_for, stages_of
 from eidola_par.runtime.simulation import Simulation
-from eidola_par.runtime.sparse_runs import MESSAGE_S, ROUND_S
 from eidola_par.runtime.timeline.tracks import LISTS
 from eidola_par.scenario.load import Scenario
 from eidola_par.studies.estimate.dry_run import JobPrograms
@@ -35,6 +30,7 @@ from eidola_par.studies.estimate.memory import (
     record_uses,
     timeline_rows,
 )
+from eidola_par.studies.estimate.speed_up import Divider
 from eidola_par.workloads.kinds import lower_workload
 
 # Of one core of the hardware in benchmarks/README.md.
@@ -42,8 +38,6 @@ _ARRIVAL_S, _QUEUED_ARRIVAL_S, _WAKE_UP_S = 25e-9, 70e-9, 500e-9
 _ETHERNET_ARRIVAL_S = 150e-9
 _ROW_S, _FILE_S = 50e-9, 0.06  # writing the results
 _TIMELINE_ROW_S = 150e-9
-_GIVING_UP_S = 0.2  # until a run whose rounds are too empty is left to one rank
-_CLUMP = 32  # events that one rank tends to get at once, from one node or leaf
 
 _LONG_S = 10  # a shorter run is not worth more ranks
 _WORTHWHILE = 1.3  # the least gain from twice the ranks
@@ -124,47 +118,27 @@ class CostEstimator:
         }
         # Several jobs run each alone, and then together.
         self._run, self._times = run, min(2, len(jobs))
-        self._scenario, self._calibration_runs = scenario, counter.calibration_runs
+        self._calibration_runs = counter.calibration_runs
         is_flowing = all(job.workload.flows for job in jobs)
         flows = simulation.flow_layout(jobs) if is_flowing else None
-        self._epoch_ps = flows.epoch_ps if flows else 0
+        self._divider = Divider(scenario, partition, run, flows)
         self._serial_s = built - began + _FILE_S + self.memory.largest_table * _ROW_S
         self._serial_s += rows * _TIMELINE_ROW_S
         self._set_up_s = lowered - built - counter.calibrating_s
 
     def on(self, ranks: int) -> Cost:
-        topology = self._partition.topology
-        owners = partition_for(self._scenario, topology, ranks)
-        gpu_share = np.bincount(owners[: self.gpus]).max() / self.gpus
-        lookahead_ps, messages = self._borders(owners)
+        division = self._divider.among(ranks)
         alone_s = [*map(self._alone_s, self._calibration_runs), 0]
-        wall_s = self._serial_s + self._set_up_s * gpu_share + max(sum(alone_s) / ranks, *alone_s)
-        wall_s += self._times * self._running_s(owners, lookahead_ps, messages)
+        wall_s = self._serial_s + self._set_up_s * division.gpu_share
+        wall_s += max(sum(alone_s) / ranks, *alone_s)
+        wall_s += self._times * division.time_s(self._alone_s(self._run))
         return Cost(
             ranks=ranks,
-            peak_rss_bytes=self.memory.largest_rank(ranks, gpu_share),
+            peak_rss_bytes=self.memory.largest_rank(ranks, division.gpu_share),
             total_rss_bytes=self.memory.all_ranks(ranks),
             wall_s=float(f"{wall_s:.2g}"),
-            lookahead_ps=lookahead_ps,
+            lookahead_ps=division.lookahead_ps,
         )
-
-    def _borders(self, owners: Ints) -> tuple[int, int]:
-        """Return the lookahead, and the most messages that a rank sends in a round."""
-        network, ranks = self._partition.network, len(np.unique(owners))
-        if self._epoch_ps:
-            return self._epoch_ps, len(
-                relay_steps(ranks, ranks * (ranks - 1), is_light=True)
-            ) or ranks - 1
-        near, far = owners[network.near], owners[network.far]
-        is_cut, latencies = near != far, network.arrays.links["latency_ps"]
-        if len(near):
-            kinds = network.arrays.ports["link"]
-            latencies = latencies[kinds[is_cut] if is_cut.any() else kinds]
-        borders = np.unique(np.column_stack([near[is_cut], far[is_cut]]), axis=0)
-        neighbours = int(np.bincount(borders[:, 0]).max(initial=0))
-        return int(latencies.min()), len(
-            relay_steps(ranks, len(borders), is_light=False)
-        ) or neighbours
 
     def _alone_s(self, run: EventCounts) -> float:
         arrays, programs = self._partition.network.arrays, run.wake_ups + run.polls
@@ -172,27 +146,9 @@ class CostEstimator:
         arrival_s = _ETHERNET_ARRIVAL_S if arrays.ethernet else arrival_s
         return programs * _WAKE_UP_S + (run.events - programs) * arrival_s
 
-    def _running_s(self, owners: Ints, lookahead_ps: int, messages: int) -> float:
-        """The longest chain of events, and the rounds."""
-        run, alone_s, ranks = self._run, self._alone_s(self._run), len(np.unique(owners))
-        if ranks == 1 or not run.events:
-            return alone_s
-        # Ranks skip idle time, and a stage's GPUs act in step, so its events bound the rounds.
-        stages, loads = stages_of(self._scenario), self._partition.topology.loads()
-        rounds = max(1, min(run.duration_ps / lookahead_ps, run.events / len(stages[0])))
-        share = max(np.bincount(owners[gpus]).max() / len(gpus) for gpus in stages)
-        if not self._epoch_ps:
-            share = max(share, np.bincount(owners, loads).max() / loads.sum())
-            # Each round waits for the rank that chance gives most.
-            share += math.sqrt(2 * math.log(ranks) * _CLUMP * rounds / (ranks * run.events))
-        together_s = alone_s * min(1, share) + rounds * (ROUND_S + messages * MESSAGE_S)
-        return min(float(together_s), alone_s + _GIVING_UP_S)
-
     def idle_ranks(self, ranks: int) -> int:
         """Count the ranks that would have no part of the machine to simulate."""
-        return ranks - len(
-            np.unique(partition_for(self._scenario, self._partition.topology, ranks))
-        )
+        return ranks - self._divider.among(ranks).working_ranks
 
     def suggested(self, host_bytes: int | None) -> Cost:
         """Double the ranks while that pays, or while one rank would not fit on a host."""

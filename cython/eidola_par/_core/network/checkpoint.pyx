@@ -13,6 +13,7 @@ from eidola_par._core.engine.records cimport (
 from eidola_par._core.gpu.state cimport Flags
 from eidola_par._core.network.fifo_port cimport keep_pending
 from eidola_par._core.network.reduction cimport contribute
+from eidola_par._core.network.routing cimport runs_elsewhere
 from eidola_par._core.network.state cimport (
     Network, OutputQueue, PendingWrite, Port, QueuedBurst, Reduction, Voq,
 )
@@ -23,7 +24,8 @@ cdef int save_network(Saver* saver) except -1 nogil:
     cdef Network* net = &saver.sim.net
     cdef int64_t i
     for i in range(net.port_count):
-        put_bytes(begin_port_record(saver, i, PORT_RECORD), &net.ports[i], sizeof(Port))
+        if not runs_elsewhere(net, saver.owners[i], i):
+            put_bytes(begin_port_record(saver, i, PORT_RECORD), &net.ports[i], sizeof(Port))
         if net.has_queues:
             _save_output(saver, i)
     for i in range(saver.sim.gpu_count, net.component_count):
@@ -34,8 +36,11 @@ cdef int save_network(Saver* saver) except -1 nogil:
 cdef int restore_network(Restorer* restorer, int64_t kind) except -1 nogil:
     """Return whether the record is of one of this folder's kinds."""
     cdef Event burst
+    cdef int64_t port
     if kind == PORT_RECORD:
-        _restore_port(&restorer.words, &restorer.sim.net.ports[take_port(restorer)])
+        port = take_port(restorer)
+        if not runs_elsewhere(&restorer.sim.net, restorer.component, port):
+            _restore_port(&restorer.words, &restorer.sim.net.ports[port])
     elif kind == OUTPUT_RECORD and restorer.sim.net.has_queues:
         _restore_output(restorer, take_port(restorer))
     elif kind == QUEUED_RECORD and restorer.sim.net.has_queues:

@@ -14,7 +14,7 @@ from eidola_par._core.engine.event cimport (
 from eidola_par._core.engine.queue cimport reserve
 from eidola_par._core.engine.sim cimport Sim
 from eidola_par._core.gpu.state cimport Gpu
-from eidola_par._core.network.routing cimport choose_lane, route
+from eidola_par._core.network.routing cimport choose_lane, route, runs_elsewhere
 from eidola_par._core.network.state cimport COST_BITS, Cost, Link, LinkChange, Port
 from eidola_par._core.parallel.outbox cimport post
 from eidola_par._core.record.counters cimport record_delivery
@@ -97,21 +97,31 @@ cdef inline int arrive(
 ) except -1 nogil:
     """File a burst's arrival at one of this rank's components."""
     cdef int64_t lane = component
-    sim.events += 1
+    cdef const Port* port
     if component >= sim.gpu_count:
         if burst.path & COMBINES and sim.net.routers[component].combines:
             lane += sim.gpu_count + sim.net.port_count
         elif sim.net.routes_early:
-            lane = sim.gpu_count + route(&sim.net.routers[component], burst)
+            lane = route(&sim.net.routers[component], burst)
+            if runs_elsewhere(&sim.net, component, lane):
+                port = &sim.net.ports[lane]
+                _fill(
+                    post(&sim.outboxes[port.neighbour]), burst, port.far, source, serial, head, tail
+                )
+                return 0
+            lane += sim.gpu_count
         else:
             lane = choose_lane(sim, component, burst, head)
             if lane == NONE:
+                sim.events += 1
                 return 0
     elif sim.gpus[component].id == burst.dst:
         if _needs_no_event(&sim.gpus[component], burst):
+            sim.events += 1
             record_delivery(sim, &sim.gpus[component], burst, tail)
             return 0
         head = tail
+    sim.events += 1
     cdef Event* event = reserve(&sim.queue, head)
     _fill(event, burst, lane, source, serial, head, tail)
     if burst.path & LEAVES_NODE and sim.net.routers[component].is_network:

@@ -2,12 +2,12 @@
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
-from eidola_par._core.base.limits cimport GPU_BITS
+from eidola_par._core.base.limits cimport GPU_BITS, NONE
 from eidola_par._core.base.support cimport mix, pair
 from eidola_par._core.engine.event cimport COMBINES, NUMBER, PLANE_SHIFT, Event
 from eidola_par._core.engine.sim cimport Sim
 from eidola_par._core.ethernet.state cimport PSN_BITS
-from eidola_par._core.network.state cimport FROM_HOSTS, EcmpGroup, Route, Router
+from eidola_par._core.network.state cimport FROM_HOSTS, EcmpGroup, Network, Route, Router
 
 
 cdef const EcmpGroup* group_at(
@@ -75,6 +75,12 @@ cdef inline uint32_t route(Router* router, const Event* burst) noexcept nogil:
         router.recent_ends = ends
         router.recent_port = fixed_port(router, find_group(router, burst, True), burst)
     return router.recent_port
+
+
+cdef inline bint runs_elsewhere(
+    const Network* net, uint32_t component, int64_t port
+) noexcept nogil:
+    return net.routers[component].is_split and net.ports[port].neighbour != NONE
 
 
 cdef inline int64_t port_for(

@@ -127,6 +127,7 @@ cdef _build_routers(
         router.combines = components[i].combines
         router.is_network = components[i].is_network
         router.is_ethernet = components[i].is_ethernet
+        router.is_split = components[i].is_split
         router.first_host = components[i].first_host
         router.hosts = components[i].hosts
 

@@ -97,6 +97,7 @@ cdef struct Router:  # one for each component
     uint8_t combines  # it can do in-network reduction
     uint8_t is_network  # it is a switch of the network between nodes
     uint8_t is_ethernet  # it has a port on a link of Ethernet
+    uint8_t is_split  # each port runs on the rank that it leads to, and all those have a copy
 
 cdef struct PendingWrite:  # a write whose departure is fixed and whose bursts are yet to be filed
     Event burst
@@ -215,7 +216,7 @@ cdef struct ComponentRow:  # by rising id, and so GPUs first
     int64_t id
     int64_t first_port  # local
     int64_t first_port_id
-    int64_t spread, combines, is_network, is_ethernet, first_host, hosts  # as in `Router`
+    int64_t spread, combines, is_network, is_ethernet, is_split, first_host, hosts  # as in `Router`
 
 cdef struct LinkRow:  # one for each kind
     int64_t bytes_per_s, latency_ps, packet_bytes, header_bytes, cuts_through
@@ -226,7 +227,7 @@ cdef struct PortRow:
     int64_t mate  # the id of the port at the far end
     int64_t link  # its kind
     int64_t far_id  # the component at the far end
-    int64_t far  # the same, as its own rank counts
+    int64_t far  # the same, as its own rank counts; of a split switch, that rank's copy
     int64_t outbox  # for that rank, or NONE if it is this one
 
 cdef struct RouteRow:  # by component and GPU

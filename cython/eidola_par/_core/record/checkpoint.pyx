@@ -9,6 +9,7 @@ from eidola_par._core.engine.records cimport (
     begin_port_record, begin_record, local_gpu, put_bytes, take_bytes, take_port,
 )
 from eidola_par._core.engine.sim cimport Sim
+from eidola_par._core.network.routing cimport runs_elsewhere
 from eidola_par._core.record.counters cimport add_to_profile
 from eidola_par._core.record.pages cimport Reader, begin_reading, read_page
 from eidola_par._core.record.state cimport (
@@ -34,8 +35,9 @@ cdef int save_recording(Saver* saver) except -1 nogil:
         begin_record(saver, local_gpu(sim, row.src), PROFILE_RECORD)
         put_bytes(words, row, sizeof(ProfileRow))
     for i in range(sim.net.port_count if sim.record.samples != NULL else 0):
-        begin_port_record(saver, i, SAMPLES_RECORD)
-        put_bytes(words, &sim.record.samples[i], sizeof(Samples))
+        if not runs_elsewhere(&sim.net, saver.owners[i], i):
+            begin_port_record(saver, i, SAMPLES_RECORD)
+            put_bytes(words, &sim.record.samples[i], sizeof(Samples))
     return 0
 
 
