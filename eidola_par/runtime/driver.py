@@ -35,8 +35,6 @@ def drive(
     progress: Progress,
     until_ps: int,
     most_rounds: int,
-    *,
-    is_light: bool,
     forecast: ForecastArrays | None,
 ) -> SyncCounters:
     """`share_done` tells how far this rank has come. A RunError leaves no rank waiting."""
@@ -64,7 +62,7 @@ def drive(
             return run_alone()
         numbers = {rank: number for number, rank in enumerate(comm.allgather(mpi.rank))}
         neighbours = [(numbers[rank], lookahead) for rank, lookahead in fabric.neighbours]
-        batches = choose_exchange(comm, [rank for rank, _ in neighbours], is_light=is_light)
+        batches = choose_exchange(comm, [rank for rank, _ in neighbours])
         synchronizer = (
             FlowSynchronizer(engine, batches, neighbours, Forecast(engine, forecast))
             if forecast

@@ -86,7 +86,6 @@ class Execution:
     ) -> None:
         """Run until the end or a pause. Another call goes on from the pause."""
         engine, mpi = self.engine, self._partition.mpi
-        is_light = all(job.workload.flows for job in self._jobs)
         self.counters += self._together(
             lambda: drive(
                 engine,
@@ -96,8 +95,7 @@ class Execution:
                 progress,
                 until_ps,
                 most_rounds,
-                is_light=is_light,
-                forecast=self._forecast,
+                self._forecast,
             )
         )
         landed_ps = mpi.combine(engine.landed_ps(), np.maximum)

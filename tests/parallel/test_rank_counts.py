@@ -28,6 +28,9 @@ def _relayed_if_odd(seed, monkeypatch):
     if seed % 2:
         monkeypatch.setattr("eidola_par.runtime.setup.exchange.LEAST_SAVING", 0)
         monkeypatch.setattr("eidola_par.runtime.setup.exchange.RADIX", 2 + seed % 3)
+        monkeypatch.setattr(
+            "eidola_par.runtime.setup.exchange.EVENTS_FOR_A_MESSAGE", 90 * (seed % 4 == 1)
+        )
 
 
 def shared_profile(mpi, folder, rows):
@@ -215,11 +218,9 @@ def test_under_mpiexec(ranks, share):
     run_marked(__file__, f"--share={share}", ranks=ranks)
 
 
-@pytest.mark.parametrize(
-    ("ranks", "reuse", "messages"), [(5, "never", 4), (5, "always", 4), (14, "always", 3 + 3)]
-)
-def test_many_neighbours_take_few_messages_in_a_round(tmp_path, ranks, reuse, messages):
-    source = scenario(pattern("all_to_all"), "full-mesh", ranks) | {"simulation": {"reuse": reuse}}
+@pytest.mark.parametrize(("ranks", "messages"), [(5, 4), (14, 3 + 3)])
+def test_many_neighbours_take_few_messages_in_a_round(tmp_path, ranks, messages):
+    source = scenario(pattern("all_to_all"), "full-mesh", ranks)
     (tmp_path / "mesh.json").write_text(json.dumps(source))
     done = eidola("run", "mesh.json", ranks=ranks, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
@@ -227,3 +228,17 @@ def test_many_neighbours_take_few_messages_in_a_round(tmp_path, ranks, reuse, me
         counts = results.table("ranks")
         assert counts["messages"].tolist() == (messages * counts["rounds"]).tolist()
         assert results.digest == eidola_par.run(source).digest
+
+
+@pytest.mark.mpi(min_size=4)
+@pytest.mark.parametrize(("gbps", "is_relayed"), [(1, True), (100_000, False)])
+def test_large_batches_are_not_relayed(mpi, monkeypatch, gbps, is_relayed):
+    """In a lookahead of 1 us, a link carries at most one packet, or thousands."""
+    monkeypatch.setattr("eidola_par.runtime.setup.exchange.LEAST_SAVING", 0)
+    monkeypatch.setattr("eidola_par.runtime.setup.exchange.RADIX", 2)
+    message = pattern("all_to_all", f"{4 * 100 * (1 if is_relayed else 1000)} KiB")
+    source = scenario(message, "full-mesh", mpi.size, burst="packet")
+    source["machine"]["link"] = source["machine"]["link"] | {"bandwidth": f"{gbps} Gb/s"}
+    counts = simulate(load_scenario(source), mpi).table("ranks")
+    steps = (mpi.size - 1).bit_length()
+    assert (counts["messages"] == steps * counts["rounds"]).all() == is_relayed

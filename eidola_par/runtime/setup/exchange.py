@@ -1,4 +1,4 @@
-"""Whether batches go straight to neighbouring ranks, or in bundles through others."""
+"""Whether batches can go in bundles through other ranks, and not only straight to neighbours."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -10,27 +10,26 @@ if TYPE_CHECKING:
 
 RADIX = 4  # a lower one adds a step's latency for each message that it saves
 LEAST_SAVING = 2  # times fewer messages, to pay for the stages
-_FOR_COPIES = 2  # times that, where batches can be large
+EVENTS_FOR_A_MESSAGE = 90  # relaying so many costs about what a message does
 
 
-def choose_exchange(
-    comm: "MPI.Comm", neighbours: Sequence[int], *, is_light: bool
-) -> "BatchExchange":
-    """All ranks call this, and choose alike. The rounds of flows alone are light."""
+def choose_exchange(comm: "MPI.Comm", neighbours: Sequence[int]) -> "BatchExchange":
+    """All ranks call this, and choose alike."""
     from eidola_par._core.parallel.batches import BatchExchange  # these load the MPI library
     from eidola_par._core.parallel.relay import Relay
 
-    if steps := relay_steps(comm.size, comm.allreduce(len(neighbours)), is_light=is_light):
-        return Relay(comm, RADIX, steps)
-    return BatchExchange(comm, [(rank, rank) for rank in neighbours])
+    batches = comm.allreduce(len(neighbours))
+    if steps := relay_steps(comm.size, batches):
+        saved = max(1, batches // comm.size - len(steps))
+        return Relay(comm, neighbours, RADIX, steps, saved * EVENTS_FOR_A_MESSAGE)
+    return BatchExchange(comm, neighbours)
 
 
-def relay_steps(ranks: int, batches: int, *, is_light: bool) -> list[int]:
+def relay_steps(ranks: int, batches: int) -> list[int]:
     """How far ahead each peer of a relay is, or nothing if a round has too few batches."""
     steps: list[int] = []
     place = 1
     while place < ranks:
         steps += range(place, min(place * RADIX, ranks), place)
         place *= RADIX
-    saving = LEAST_SAVING * (1 if is_light else _FOR_COPIES)
-    return steps if batches > saving * ranks * len(steps) else []
+    return steps if batches > LEAST_SAVING * ranks * len(steps) else []

@@ -76,7 +76,7 @@ class Divider:
         """Return the lookahead, and the most messages that a rank sends in a round."""
         network, all_pairs = self._partition.network, ranks * (ranks - 1)
         if self._epoch_ps:
-            return self._epoch_ps, len(relay_steps(ranks, all_pairs, is_light=True)) or ranks - 1
+            return self._epoch_ps, len(relay_steps(ranks, all_pairs)) or ranks - 1
         near, far = owners[network.near], owners[network.far]
         is_shared = self._is_split[network.far] & (ranks > 1)
         is_cut = ((near != far) & ~self._is_split[network.near] & (ranks > 1)) | is_shared
@@ -88,7 +88,7 @@ class Divider:
         batches, neighbours = len(borders), int(np.bincount(borders[:, 0]).max(initial=0))
         if is_shared.any():
             batches, neighbours = all_pairs, ranks - 1
-        return int(latencies.min()), len(relay_steps(ranks, batches, is_light=False)) or neighbours
+        return int(latencies.min()), len(relay_steps(ranks, batches)) or neighbours
 
     def _in_rounds(self, owners: Ints, ranks: int, lookahead_ps: int) -> tuple[float, float]:
         """Ranks skip idle time, and a stage's GPUs act in step, so its events bound the rounds."""

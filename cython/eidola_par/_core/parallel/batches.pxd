@@ -17,7 +17,7 @@ cdef struct Header:  # in the place of a batch's first event
 
 
 cdef struct PeerRank:
-    int to_rank, from_rank, tag
+    int to_rank, from_rank
     Event* inbox
     int64_t room  # in `inbox`
     int64_t far_room  # in `to_rank`'s inbox for this rank
@@ -27,21 +27,18 @@ cdef class BatchExchange:
     cdef readonly int64_t messages, sent_bytes
     cdef readonly MpiCalls calls
     cdef readonly int64_t chain_events  # on the longest chain of rounds that ends on this rank
-    cdef Header** arrived  # one batch from each neighbour, in any order, until `expect`
-    cdef PeerRank* peers
-    cdef int64_t peer_count, send_count
-    cdef int64_t round_peers  # these come first, and then those for rendezvous
+    cdef Header** arrived  # one batch from each neighbour, in any order, until the next exchange
+    cdef PeerRank* peers  # the neighbours come first
+    cdef int64_t neighbour_count, peer_count, send_count
     cdef Handle* receives  # one for each peer
     cdef Handle* sends
     cdef object comm
 
-    cdef int expect(self) except -1
-    cdef int exchange(self, Outbox* outboxes, int64_t count) except -1
-    cdef int swap(self, Outbox* outboxes, int64_t first, int64_t end) except -1
-    cdef int allow_rendezvous(self, int rank) except -1
+    cdef int exchange(self, Outbox* outboxes) except -1
     cdef Header* meet(self, Outbox* outboxes, int64_t neighbour) except NULL
+    cdef void adapt(self, int64_t round_events) noexcept
+    cdef int swap(self, Outbox* outboxes, int64_t first, int64_t end) except -1
     cdef void extend_chain(self, int64_t events) noexcept
     cdef int finish_sending(self) except -1
-    cdef int _add_peer(self, int to_rank, int from_rank, int tag) except -1
-    cdef int _expect_from(self, int64_t peer) except -1
+    cdef int _send_outbox(self, Outbox* outbox, PeerRank* peer) except -1
     cdef int _send(self, Event* events, int64_t count, int rank, int tag) except -1

@@ -16,23 +16,28 @@ from eidola_par._core.parallel.outbox cimport Outbox
 cdef enum:
     FIRST_ROOM = 64
 
-cdef enum:  # tags; the one after each is for what overflows
-    ROUND = 0
-    RENDEZVOUS = 2
+cdef enum:  # tags
+    BATCH, OVERFLOW
 
 
 cdef class BatchExchange:
-    def __init__(self, comm, peers):
-        """For each peer of a round: the rank that it sends to, and the one it receives from."""
-        most_peers = len(peers) + comm.size
-        self.comm, self.calls = comm, MpiCalls(comm)
-        self.arrived = <Header**>allocate(comm.size, sizeof(Header*))
-        self.receives = <Handle*>allocate(most_peers, sizeof(Handle))
-        self.sends = <Handle*>allocate(2 * most_peers, sizeof(Handle))
-        self.peers = <PeerRank*>allocate(most_peers, sizeof(PeerRank))
+    def __init__(self, comm, neighbours, others=()):
+        """`others` are further peers: a rank to send to, and one to receive from."""
+        peers = [*((rank, rank) for rank in neighbours), *others]
+        self.comm, self.calls, self.neighbour_count = comm, MpiCalls(comm), len(neighbours)
+        self.arrived = <Header**>allocate(len(neighbours), sizeof(Header*))
+        self.receives = <Handle*>allocate(len(peers), sizeof(Handle))
+        self.sends = <Handle*>allocate(2 * len(peers), sizeof(Handle))
+        self.peers = <PeerRank*>allocate(len(peers), sizeof(PeerRank))
         for to_rank, from_rank in peers:
-            self._add_peer(to_rank, from_rank, ROUND)
-        self.round_peers = len(peers)
+            self.peers[self.peer_count] = PeerRank(
+                to_rank=to_rank,
+                from_rank=from_rank,
+                inbox=<Event*>allocate(FIRST_ROOM, sizeof(Event)),
+                room=FIRST_ROOM,
+                far_room=FIRST_ROOM,
+            )
+            self.peer_count += 1
 
     def __dealloc__(self):
         cdef int64_t i
@@ -43,42 +48,31 @@ cdef class BatchExchange:
         free(self.receives)
         free(self.arrived)
 
-    cdef int expect(self) except -1:
-        """Begin a round."""
-        cdef int64_t i
-        for i in range(self.round_peers):
-            self._expect_from(i)
-        return 0
-
-    cdef int exchange(self, Outbox* outboxes, int64_t count) except -1:
+    cdef int exchange(self, Outbox* outboxes) except -1:
         """Empty the outboxes and fill `arrived`. Their memory is in use until `finish_sending`."""
         cdef int64_t i
-        self.swap(outboxes, 0, count)
-        for i in range(count):
+        self.swap(outboxes, 0, self.neighbour_count)
+        for i in range(self.neighbour_count):
             self.arrived[i] = <Header*>self.peers[i].inbox
         return 0
 
+    cdef Header* meet(self, Outbox* outboxes, int64_t neighbour) except NULL:
+        """Likewise, with one neighbour alone."""
+        self.swap(&outboxes[neighbour], neighbour, neighbour + 1)
+        return <Header*>self.peers[neighbour].inbox
+
+    cdef void adapt(self, int64_t round_events) noexcept:
+        """All ranks learn in one round how many events the busiest has lately sent in each."""
+
     cdef int swap(self, Outbox* outboxes, int64_t first, int64_t end) except -1:
-        """Send these peers one outbox each, and return with a message in its inbox."""
+        """Send these peers one outbox each, and return with a message in each one's inbox."""
         cdef PeerRank* peer
-        cdef Outbox* outbox
-        cdef Event* events
         cdef int64_t i, count
         for i in range(first, end):
-            peer, outbox = &self.peers[i], &outboxes[i - first]
-            events, count = outbox.events, outbox.count
-            (<Header*>events).count = count
-            (<Header*>events).chain_events = self.chain_events
-            if count <= peer.far_room:
-                self._send(events, count, peer.to_rank, peer.tag)
-            else:
-                self._send(events, 1, peer.to_rank, peer.tag)
-                self._send(events, count, peer.to_rank, peer.tag + 1)
-                peer.far_room = 2 * count
-            self.messages += 1
-            self.sent_bytes += count * sizeof(Event)
-            outbox.count = 1
-
+            peer = &self.peers[i]
+            self.calls.receive(peer.inbox, peer.room, peer.from_rank, BATCH, &self.receives[i])
+        for i in range(first, end):
+            self._send_outbox(&outboxes[i - first], &self.peers[i])
         self.calls.wait_for(self.receives + first, end - first)
         for i in range(first, end):
             peer = &self.peers[i]
@@ -87,22 +81,9 @@ cdef class BatchExchange:
             if count > peer.room:
                 peer.inbox = <Event*>resize(peer.inbox, 2 * count, sizeof(Event))
                 peer.room = 2 * count
-                self.calls.receive(
-                    peer.inbox, count, peer.from_rank, peer.tag + 1, &self.receives[i]
-                )
+                self.calls.receive(peer.inbox, count, peer.from_rank, OVERFLOW, &self.receives[i])
                 self.calls.wait_for(&self.receives[i], 1)
         return 0
-
-    cdef int allow_rendezvous(self, int rank) except -1:
-        """With each neighbour in turn."""
-        return self._add_peer(rank, rank, RENDEZVOUS)
-
-    cdef Header* meet(self, Outbox* outboxes, int64_t neighbour) except NULL:
-        """Exchange batches with one neighbour alone, as `exchange` does with all."""
-        cdef int64_t peer = self.round_peers + neighbour
-        self._expect_from(peer)
-        self.swap(&outboxes[neighbour], peer, peer + 1)
-        return <Header*>self.peers[peer].inbox
 
     cdef void extend_chain(self, int64_t events) noexcept:
         """This rank has waited for one whose chain was this long."""
@@ -113,21 +94,19 @@ cdef class BatchExchange:
         self.send_count = 0
         return 0
 
-    cdef int _add_peer(self, int to_rank, int from_rank, int tag) except -1:
-        self.peers[self.peer_count] = PeerRank(
-            to_rank=to_rank,
-            from_rank=from_rank,
-            tag=tag,
-            inbox=<Event*>allocate(FIRST_ROOM, sizeof(Event)),
-            room=FIRST_ROOM,
-            far_room=FIRST_ROOM,
-        )
-        self.peer_count += 1
+    cdef int _send_outbox(self, Outbox* outbox, PeerRank* peer) except -1:
+        cdef Header* header = <Header*>outbox.events
+        header.count, header.chain_events = outbox.count, self.chain_events
+        if outbox.count <= peer.far_room:
+            self._send(outbox.events, outbox.count, peer.to_rank, BATCH)
+        else:
+            self._send(outbox.events, 1, peer.to_rank, BATCH)
+            self._send(outbox.events, outbox.count, peer.to_rank, OVERFLOW)
+            peer.far_room = 2 * outbox.count
+        self.messages += 1
+        self.sent_bytes += outbox.count * sizeof(Event)
+        outbox.count = 1
         return 0
-
-    cdef int _expect_from(self, int64_t peer) except -1:
-        cdef const PeerRank* own = &self.peers[peer]
-        return self.calls.receive(own.inbox, own.room, own.from_rank, own.tag, &self.receives[peer])
 
     cdef int _send(self, Event* events, int64_t count, int rank, int tag) except -1:
         self.send_count += 1

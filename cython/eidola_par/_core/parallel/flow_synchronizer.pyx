@@ -18,7 +18,7 @@ from eidola_par._core.engine.sim cimport Sim
 from eidola_par._core.flows.audiences cimport bit_of
 from eidola_par._core.flows.forecast cimport Forecast
 from eidola_par._core.flows.state cimport EVERYONE
-from eidola_par._core.parallel.batches cimport BatchExchange, Header
+from eidola_par._core.parallel.batches cimport Header
 from eidola_par._core.parallel.outbox cimport Outbox, earliest_posted
 from eidola_par._core.parallel.synchronizer cimport Synchronizer
 
@@ -47,12 +47,10 @@ cdef class FlowSynchronizer(Synchronizer):
     cdef Pairing* pairings  # for each outbox
     cdef int64_t recess_end, longest_recess, credit
 
-    def __init__(self, Engine engine, BatchExchange batches, neighbours, Forecast forecast):
+    def __init__(self, Engine engine, batches, neighbours, Forecast forecast):
         super().__init__(engine, batches, neighbours)
         self.forecast, self.longest_recess = forecast, 1
         self.pairings = <Pairing*>allocate(len(neighbours), sizeof(Pairing))
-        for rank, _ in neighbours:
-            batches.allow_rendezvous(rank)
 
     def __dealloc__(self):
         free(self.pairings)
@@ -118,7 +116,7 @@ cdef class FlowSynchronizer(Synchronizer):
         for i in range(sim.outbox_count):
             header = self._promise(i, clock, clock)
             header.earliest, header.recess_end = quiet, recess_end
-        self.batches.exchange(sim.outboxes, sim.outbox_count)
+        self.batches.exchange(sim.outboxes)
 
         for i in range(sim.outbox_count):
             header = self.batches.arrived[i]

@@ -2,7 +2,7 @@
 
 As in Bruck's all-to-all, the distance from a batch to its receiver is written in digits, and each
 step of a round clears one digit. So a round takes messages in proportion to the logarithm of the
-ranks, and a batch is copied once for each digit that is not 0.
+ranks, and a batch is copied once for each digit that is not 0. Large batches are not worth it.
 """
 
 from libc.stdint cimport int64_t
@@ -14,32 +14,42 @@ from eidola_par._core.parallel.outbox cimport Outbox, free_outboxes, grow_outbox
 
 
 cdef class Relay(BatchExchange):
-    cdef int64_t rank, ranks, radix, arrivals, bundle_count
-    cdef Outbox* bundles  # for each peer: a header, and then whole batches
+    cdef int64_t rank, ranks, radix, arrivals, bundle_count, most_events
+    cdef Outbox* bundles  # for each step: a header, and then whole batches
+    cdef bint is_bypassed
 
-    def __init__(self, comm, radix, steps):
-        """`steps` holds, in order, the distances that have just one digit other than 0."""
+    def __init__(self, comm, neighbours, radix, steps, most_events):
+        """`steps` holds, in order, the distances that have just one digit other than 0.
+
+        While a rank sends more than `most_events` in a round, all batches go straight.
+        """
         self.rank, self.ranks, self.radix = comm.rank, comm.size, radix
         ahead_and_behind = [(comm.rank + step, comm.rank + comm.size - step) for step in steps]
-        super().__init__(comm, [(a % comm.size, b % comm.size) for a, b in ahead_and_behind])
+        peers = [(a % comm.size, b % comm.size) for a, b in ahead_and_behind]
+        super().__init__(comm, neighbours, peers)
         self.bundles = new_outboxes(len(steps), 1)
-        self.bundle_count = len(steps)
+        self.bundle_count, self.most_events = len(steps), most_events
 
     def __dealloc__(self):
         free_outboxes(self.bundles, self.bundle_count)
 
-    cdef int exchange(self, Outbox* outboxes, int64_t count) except -1:
-        cdef int64_t i, first = 0, end
+    cdef void adapt(self, int64_t round_events) noexcept:
+        self.is_bypassed = round_events > self.most_events
+
+    cdef int exchange(self, Outbox* outboxes) except -1:
+        if self.is_bypassed:
+            return BatchExchange.exchange(self, outboxes)
+        cdef int64_t i, first = 0, end, own = self.neighbour_count
         self.arrivals = 0
-        for i in range(count):
+        for i in range(own):
             (<Header*>outboxes[i].events).count = outboxes[i].count
             self._pass_on(<Header*>outboxes[i].events)
             outboxes[i].count = 1
         while first < self.bundle_count:
             end = min(first + self.radix - 1, self.bundle_count)
-            self.swap(self.bundles + first, first, end)
+            self.swap(self.bundles + first, own + first, own + end)
             for i in range(first, end):
-                self._unpack(self.peers[i].inbox)
+                self._unpack(self.peers[own + i].inbox)
             first = end
         return 0
 

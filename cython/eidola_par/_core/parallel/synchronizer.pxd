@@ -29,6 +29,6 @@ cdef class Synchronizer:
     cdef int _advance(self, int64_t horizon, int64_t most_events) except -1
     cdef int _file(self, const Header* batch) except -1
     cdef int64_t _reach(self, int64_t time, int64_t lookahead) noexcept
-    cdef bint _has_posted(self) noexcept
+    cdef int64_t _count_posted(self) noexcept
     cdef int64_t _earliest_posted(self) noexcept
     cdef void _count_events(self) noexcept

@@ -35,10 +35,11 @@ cdef enum:
     LONGEST_PAUSE_OF_ALL = 256  # if all ranks are neighbours, and so need none for that
     EVENTS_BETWEEN_REDUCTIONS = 1 << 20
     MOST_EVENTS_ALONE = 1 << 14  # in a round in which the other ranks have nothing to do
+    RECENT_ROUNDS = 8  # over which the size of batches is averaged
     DONE = 1 << 30  # the fixed-point 1 of progress
 
 cdef enum:  # what is reduced, all by minimum
-    EARLIEST, NEGATED_CLOCK, NEGATED_CHAIN, HEALTHY, GOING_ON, PROGRESS, REDUCED
+    EARLIEST, NEGATED_CLOCK, NEGATED_CHAIN, NEGATED_POSTED, HEALTHY, GOING_ON, PROGRESS, REDUCED
 
 
 cdef class Synchronizer:
@@ -67,12 +68,13 @@ cdef class Synchronizer:
         cdef bint all_hear_all = self.comm.allreduce(self.hears_all, MPI.MIN), goes_on = True
         cdef int64_t own[REDUCED]
         cdef int64_t least[REDUCED]
-        cdef int64_t pause = 1, reduce_at = 0, chain = 0
+        cdef int64_t pause = 1, reduce_at = 0, chain = 0, posted = 0
         cdef Handle reduction = 0
         while True:
-            self.batches.expect()
             self._run_round()
+            posted += (self._count_posted() - posted) // RECENT_ROUNDS
             if self.rounds == reduce_at:
+                own[NEGATED_POSTED] = -posted
                 own[EARLIEST], own[NEGATED_CLOCK] = self.earliest, -self.clock
                 own[NEGATED_CHAIN] = -self.batches.chain_events
                 own[HEALTHY], own[GOING_ON] = self.failure is None, goes_on
@@ -88,6 +90,7 @@ cdef class Synchronizer:
                 continue
             self.batches.calls.wait_for(&reduction, 1)
             self.batches.extend_chain(-least[NEGATED_CHAIN])
+            self.batches.adapt(-least[NEGATED_POSTED])
             if least[EARLIEST] >= self.until or not (least[HEALTHY] and least[GOING_ON]):
                 break
             self.safe = max(self.safe, self._reach(least[EARLIEST], self.least_lookahead))
@@ -128,7 +131,7 @@ cdef class Synchronizer:
         """If the others have nothing to do anyway, go on until there is something for them."""
         cdef Sim* sim = &self.engine.sim
         cdef int64_t first, most = sim.events + MOST_EVENTS_ALONE
-        while sim.events < most and self.failure is None and not self._has_posted():
+        while sim.events < most and self.failure is None and not self._count_posted():
             first = next_time(&sim.queue)
             if first >= min(self.quiet, self.until):
                 break
@@ -155,12 +158,11 @@ cdef class Synchronizer:
         self._count_events()
         return 0
 
-    cdef bint _has_posted(self) noexcept:
-        cdef int64_t i
+    cdef int64_t _count_posted(self) noexcept:
+        cdef int64_t i, count = 0
         for i in range(self.engine.sim.outbox_count):
-            if self.engine.sim.outboxes[i].count > 1:
-                return True
-        return False
+            count += self.engine.sim.outboxes[i].count - 1
+        return count
 
     cdef void _count_events(self) noexcept:
         self.batches.chain_events += self.engine.sim.events - self.counted
@@ -175,7 +177,7 @@ cdef class Synchronizer:
     cdef int _exchange(self) except -1:
         cdef Sim* sim = &self.engine.sim
         cdef int64_t i, floor = min(next_time(&sim.queue), self.safe)
-        cdef int64_t safe = NEVER, others = self.earliest if self._has_posted() else NEVER
+        cdef int64_t safe = NEVER, others = self.earliest if self._count_posted() else NEVER
         cdef Header* header
         for i in range(sim.outbox_count):
             header = <Header*>sim.outboxes[i].events
@@ -183,7 +185,7 @@ cdef class Synchronizer:
             header.promise = self._reach(floor, self.lookaheads[i])
             header.earliest = self.earliest
             self.null_messages += sim.outboxes[i].count == 1
-        self.batches.exchange(sim.outboxes, sim.outbox_count)
+        self.batches.exchange(sim.outboxes)
 
         for i in range(sim.outbox_count):
             header = self.batches.arrived[i]
