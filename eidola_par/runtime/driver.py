@@ -72,7 +72,7 @@ def drive(
     finally:
         comm.Free()
     return SyncCounters(
-        rounds=synchronizer.rounds + synchronizer.rendezvous,
+        rounds=synchronizer.rounds + synchronizer.recess_batches,
         chain_events=batches.chain_events,
         messages=batches.messages,
         null_messages=synchronizer.null_messages,

@@ -5,7 +5,7 @@ from eidola_par._core.parallel.batches import BatchExchange
 
 class Synchronizer:
     rounds: int
-    rendezvous: int
+    recess_batches: int
     null_messages: int
     working_s: float
     def __init__(

@@ -19,7 +19,7 @@ from eidola_par.studies.estimate.event_counts import EventCounts
 
 _GIVING_UP_S = 0.2  # until a run whose rounds are too empty is left to one rank
 _CLUMP = 32  # events that one rank tends to get at once, from one node or leaf
-_RENDEZVOUS_FOR_A_SEND = 6
+_BATCHES_FOR_A_SEND = 4  # that each of its two ranks sends
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -103,9 +103,9 @@ class Divider:
         return share, rounds
 
     def _along_pipeline(self, ranks: int) -> tuple[float, float]:
-        """Between two rendezvous, a rank waits for the one in which more passes happen to end."""
+        """Between two sends, a rank waits for the one on which more passes happen to end."""
         stages = len(stages_of(self._scenario))
         most = math.ceil(stages / ranks)
         sends = 2 * min(2, ranks - 1) * self._most_sends
         share = (most + math.sqrt(most * math.log(ranks))) / stages
-        return share, sends * _RENDEZVOUS_FOR_A_SEND
+        return share, sends * _BATCHES_FOR_A_SEND

@@ -35,10 +35,13 @@ cdef class BatchExchange:
     cdef object comm
 
     cdef int exchange(self, Outbox* outboxes) except -1
-    cdef Header* meet(self, Outbox* outboxes, int64_t neighbour) except NULL
+    cdef int send_to(self, Outbox* outboxes, int64_t neighbour) except -1
+    cdef Header* take_from(self, int64_t neighbour) except NULL
     cdef void adapt(self, int64_t round_events) noexcept
     cdef int swap(self, Outbox* outboxes, int64_t first, int64_t end) except -1
     cdef void extend_chain(self, int64_t events) noexcept
     cdef int finish_sending(self) except -1
+    cdef int _expect(self, int64_t i) except -1
+    cdef Header* _complete(self, int64_t i) except NULL
     cdef int _send_outbox(self, Outbox* outbox, PeerRank* peer) except -1
     cdef int _send(self, Event* events, int64_t count, int rank, int tag) except -1

@@ -56,33 +56,28 @@ cdef class BatchExchange:
             self.arrived[i] = <Header*>self.peers[i].inbox
         return 0
 
-    cdef Header* meet(self, Outbox* outboxes, int64_t neighbour) except NULL:
-        """Likewise, with one neighbour alone."""
-        self.swap(&outboxes[neighbour], neighbour, neighbour + 1)
-        return <Header*>self.peers[neighbour].inbox
+    cdef int send_to(self, Outbox* outboxes, int64_t neighbour) except -1:
+        """Outside a round. That rank must call `take_from`."""
+        return self._send_outbox(&outboxes[neighbour], &self.peers[neighbour])
+
+    cdef Header* take_from(self, int64_t neighbour) except NULL:
+        self._expect(neighbour)
+        self.calls.wait_for(&self.receives[neighbour], 1)
+        return self._complete(neighbour)
 
     cdef void adapt(self, int64_t round_events) noexcept:
         """All ranks learn in one round how many events the busiest has lately sent in each."""
 
     cdef int swap(self, Outbox* outboxes, int64_t first, int64_t end) except -1:
         """Send these peers one outbox each, and return with a message in each one's inbox."""
-        cdef PeerRank* peer
-        cdef int64_t i, count
+        cdef int64_t i
         for i in range(first, end):
-            peer = &self.peers[i]
-            self.calls.receive(peer.inbox, peer.room, peer.from_rank, BATCH, &self.receives[i])
+            self._expect(i)
         for i in range(first, end):
             self._send_outbox(&outboxes[i - first], &self.peers[i])
         self.calls.wait_for(self.receives + first, end - first)
         for i in range(first, end):
-            peer = &self.peers[i]
-            self.extend_chain((<Header*>peer.inbox).chain_events)
-            count = (<Header*>peer.inbox).count
-            if count > peer.room:
-                peer.inbox = <Event*>resize(peer.inbox, 2 * count, sizeof(Event))
-                peer.room = 2 * count
-                self.calls.receive(peer.inbox, count, peer.from_rank, OVERFLOW, &self.receives[i])
-                self.calls.wait_for(&self.receives[i], 1)
+            self._complete(i)
         return 0
 
     cdef void extend_chain(self, int64_t events) noexcept:
@@ -93,6 +88,22 @@ cdef class BatchExchange:
         self.calls.wait_for(self.sends, self.send_count)
         self.send_count = 0
         return 0
+
+    cdef int _expect(self, int64_t i) except -1:
+        cdef const PeerRank* peer = &self.peers[i]
+        return self.calls.receive(peer.inbox, peer.room, peer.from_rank, BATCH, &self.receives[i])
+
+    cdef Header* _complete(self, int64_t i) except NULL:
+        """Once a peer's first message has come."""
+        cdef PeerRank* peer = &self.peers[i]
+        cdef int64_t count = (<Header*>peer.inbox).count
+        self.extend_chain((<Header*>peer.inbox).chain_events)
+        if count > peer.room:
+            peer.inbox = <Event*>resize(peer.inbox, 2 * count, sizeof(Event))
+            peer.room = 2 * count
+            self.calls.receive(peer.inbox, count, peer.from_rank, OVERFLOW, &self.receives[i])
+            self.calls.wait_for(&self.receives[i], 1)
+        return <Header*>peer.inbox
 
     cdef int _send_outbox(self, Outbox* outbox, PeerRank* peer) except -1:
         cdef Header* header = <Header*>outbox.events

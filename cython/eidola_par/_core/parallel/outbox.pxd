@@ -34,10 +34,11 @@ cdef inline int grow_outbox(Outbox* outbox) except -1 nogil:
     return 0
 
 
-cdef inline int64_t earliest_posted(const Outbox* outbox) noexcept nogil:
+cdef inline int64_t earliest_in(const Event* batch, int64_t count) noexcept nogil:
+    """Of the events after a batch's header."""
     cdef int64_t i, earliest = NEVER
-    for i in range(1, outbox.count):
-        earliest = min(earliest, outbox.events[i].time)
+    for i in range(1, count):
+        earliest = min(earliest, batch[i].time)
     return earliest
 
 

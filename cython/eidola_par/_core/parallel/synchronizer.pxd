@@ -7,7 +7,8 @@ from eidola_par._core.parallel.batches cimport BatchExchange, Header
 
 
 cdef class Synchronizer:
-    cdef readonly int64_t rounds, rendezvous, null_messages
+    cdef readonly int64_t rounds, null_messages
+    cdef readonly int64_t recess_batches  # sent outside rounds
     cdef readonly double working_s  # spent on events
     cdef BatchExchange batches
     cdef Engine engine

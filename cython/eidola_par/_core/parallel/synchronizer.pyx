@@ -20,7 +20,7 @@ from eidola_par._core.engine.queue cimport next_time
 from eidola_par._core.engine.sim cimport Sim
 from eidola_par._core.parallel.batches cimport BatchExchange, Header
 from eidola_par._core.parallel.calls cimport Handle
-from eidola_par._core.parallel.outbox cimport earliest_posted
+from eidola_par._core.parallel.outbox cimport Outbox, earliest_in
 
 from array import array
 from sys import stderr
@@ -33,7 +33,7 @@ from eidola_par.errors import RunError
 cdef enum:
     LONGEST_PAUSE = 16  # rounds between reductions, while they find no idle time to jump
     LONGEST_PAUSE_OF_ALL = 256  # if all ranks are neighbours, and so need none for that
-    EVENTS_BETWEEN_REDUCTIONS = 1 << 20
+    EVENTS_BETWEEN_REDUCTIONS = 1 << 19
     MOST_EVENTS_ALONE = 1 << 14  # in a round in which the other ranks have nothing to do
     RECENT_ROUNDS = 8  # over which the size of batches is averaged
     DONE = 1 << 30  # the fixed-point 1 of progress
@@ -86,6 +86,8 @@ cdef class Synchronizer:
                 print(f"error: rank {self.comm.rank} ran out of memory", file=stderr, flush=True)
                 self.comm.Abort(2)
             self.rounds += 1
+            if all_hear_all and self.batches.chain_events - chain > EVENTS_BETWEEN_REDUCTIONS:
+                reduce_at = min(reduce_at, self.rounds)  # they all have the same chain now
             if self.rounds != reduce_at + 2:  # a reduction has a round to complete unwatched
                 continue
             self.batches.calls.wait_for(&reduction, 1)
@@ -94,16 +96,13 @@ cdef class Synchronizer:
             if least[EARLIEST] >= self.until or not (least[HEALTHY] and least[GOING_ON]):
                 break
             self.safe = max(self.safe, self._reach(least[EARLIEST], self.least_lookahead))
-            if all_hear_all:  # long rounds are reported on sooner
-                if -least[NEGATED_CHAIN] - chain > EVENTS_BETWEEN_REDUCTIONS:
-                    pause = max(1, pause // 2)
-                else:
-                    pause = min(2 * pause, <int64_t>LONGEST_PAUSE_OF_ALL)
+            if all_hear_all:
+                pause = min(2 * pause, <int64_t>LONGEST_PAUSE_OF_ALL)
             elif least[EARLIEST] + least[NEGATED_CLOCK] > 4 * self.least_lookahead:
                 pause = 1
             else:
                 pause = min(2 * pause, <int64_t>LONGEST_PAUSE)
-            reduce_at, chain = self.rounds + pause - 1, -least[NEGATED_CHAIN]
+            reduce_at, chain = self.rounds + pause - 1, self.batches.chain_events
             goes_on = not report(least[EARLIEST], least[PROGRESS] / float(DONE))
             goes_on = goes_on and self.rounds < most_rounds
         self._count_events()
@@ -169,9 +168,10 @@ cdef class Synchronizer:
         self.counted = self.engine.sim.events
 
     cdef int64_t _earliest_posted(self) noexcept:
+        cdef const Outbox* outboxes = self.engine.sim.outboxes
         cdef int64_t i, earliest = NEVER
         for i in range(self.engine.sim.outbox_count):
-            earliest = min(earliest, earliest_posted(&self.engine.sim.outboxes[i]))
+            earliest = min(earliest, earliest_in(outboxes[i].events, outboxes[i].count))
         return earliest
 
     cdef int _exchange(self) except -1:
