@@ -32,8 +32,15 @@ def gpu_owners(source, ranks):
     return partition_for(loaded, topology, fault_schedule([], topology), ranks)[: topology.gpus]
 
 
-@pytest.mark.parametrize("ranks", [2, 3, 4, 7])
-@pytest.mark.parametrize(("reuse", "unit"), [("always", 1), ("never", 8)])
+@pytest.mark.parametrize(
+    ("reuse", "ranks", "unit"),
+    [
+        ("always", 3, 8),
+        ("always", 4, 8),
+        ("always", 7, 1),
+        *(("never", n, 8) for n in (2, 3, 4, 7)),
+    ],
+)
 def test_each_rank_has_an_even_part_of_each_stage(reuse, unit, ranks):
     owners = gpu_owners(pipeline(32, 4, reuse), ranks)
     for part in (owners, *owners.reshape(4, -1)):

@@ -15,6 +15,7 @@ _LARGE_STEP_GPUS = 256  # from which `auto` is likely to run a pipeline as flows
 # A larger stage has enough events for a round on many ranks, and its sends cross so many switches
 # that distant stages would meet.
 _SMALL_STAGE_GPUS = 96
+_LEAST_NODES = 2  # of each stage on each rank, for whole nodes to divide evenly enough
 
 
 def partition_for(
@@ -34,10 +35,12 @@ def partition_for(
     if is_known and len(stages[0]) == topology.gpus:
         return owners
 
-    # Notices need no links, so flows can have the GPUs dealt out one by one. That stays even when
-    # the replicas of a stage drift apart in time.
+    # Notices need no links, so flows can have nodes or even GPUs dealt out one by one. That stays
+    # even when the replicas of a stage drift apart in time.
     if expects_flows := _expects_flows(scenario):
-        groups = single_gpus(topology)
+        groups = topology.nodes()
+        if any(len(np.unique(groups[gpus])) < _LEAST_NODES * ranks for gpus in stages):
+            groups = single_gpus(topology)
     else:  # a node is not cut for the sake of stages, since its links are the quickest
         finest = max((each.max() + 1 for each in topology.groupings()), default=0)
         groups = coarsest_grouping(topology, max(ranks, min(finest, ranks * len(stages))))

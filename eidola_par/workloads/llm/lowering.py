@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import cache, partial
 from typing import NamedTuple, cast
 
+import numpy as np
+
 from eidola_par.detail import merges_layers
 from eidola_par.programs.workload import JobContext, StepTotals, Workload
 from eidola_par.tasks.graph import Application, GpuTasks, Group
@@ -86,7 +88,12 @@ def _training(spec: TrainingSpec, context: JobContext) -> _Work:
     fewer = "Use fewer GPUs or micro-batches: a smaller dp with the same micro-batches is close."
     _check_size(spec, count_tasks(passes), fewer if is_merged else "Set simulation.reuse to auto.")
     write = partial(stage_tasks, passes, has_names=context.scenario.timeline_rows > 0)
-    first_tasks, tasks = context.mpi.deal_out({n: n for n in range(spec.split.pp)}, write), {}
+    # A stage that is all on one rank is written there. The ranks take turns to write the others.
+    is_shared = np.ptp(context.owners.reshape(spec.split.pp, -1), axis=1) > 0
+    own = np.unique(context.gpus // spec.split.stage_gpus)
+    first_tasks = context.mpi.together(lambda: {n: write(n) for n in own[~is_shared[own]].tolist()})
+    first_tasks |= context.mpi.deal_out({n: n for n in np.flatnonzero(is_shared).tolist()}, write)
+    tasks = {}
     for gpu in context.gpus.tolist():
         stage, offset = divmod(gpu, spec.split.stage_gpus)
         script, groups, peers = first_tasks[stage]

@@ -24,7 +24,9 @@ cdef class Forecast:
     cdef const int64_t[::1] least_ps, first_stamps
     cdef const JoinRow[::1] joins
     cdef Watches watches[EVERYONE + 1]  # for each bit of an audience
+    cdef int64_t updates  # of bounds, which events and epochs pay for
 
     cdef int64_t quiet_until(self, int bit, int64_t next_event, int64_t clock) noexcept
+    cdef bint _may_update(self, int64_t clock) noexcept
     cdef int64_t _next_join(self, Watch* watch, int64_t clock) noexcept
     cdef int64_t _stamped_by(self, int64_t instance, int64_t stamps, int64_t clock) noexcept

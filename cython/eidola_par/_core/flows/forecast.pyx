@@ -17,13 +17,14 @@ from eidola_par._core.program.state cimport Instance
 
 cdef enum:
     FAR_EPOCHS = 1 << 12  # a bound this far ahead is good enough
+    MOST_SAVED_UPDATES = 1 << 16
 
 
 cdef class Forecast:
     def __init__(self, Engine engine, arrays):
         self.engine, self.sim = engine, &engine.sim
         self.least_ps, self.first_stamps = arrays.least_ps, arrays.first_stamps
-        self.joins = arrays.joins
+        self.joins, self.updates = arrays.joins, -MOST_SAVED_UPDATES
         cdef const WatchRow[::1] rows = arrays.watches
         cdef const FlowLevel* level = &self.sim.flows
         cdef Watch watch
@@ -59,13 +60,24 @@ cdef class Forecast:
             return next_event
         if watches.count == 0:
             return NEVER
-        while watches.heap.time < min(far, NEVER):
+        while watches.heap.time < min(far, NEVER) and self._may_update(clock):
             time = self._next_join(watches.heap, clock)
             if time <= watches.heap.time:
                 break
             watches.heap.time = time
             _sift_down(watches)
+            if time <= next_event:
+                break
         return max(next_event, watches.heap.time)
+
+    cdef bint _may_update(self, int64_t clock) noexcept:
+        """The bounds of programs that wait move with the clock, and thousands may wait."""
+        cdef int64_t earned = self.sim.events // 2 + clock // self.sim.flows.epoch_ps
+        self.updates = max(self.updates, earned - MOST_SAVED_UPDATES)
+        if self.updates >= earned:
+            return False
+        self.updates += 1
+        return True
 
     cdef int64_t _next_join(self, Watch* watch, int64_t clock) noexcept:
         cdef const Instance* instance = &self.sim.instances[watch.instance]

@@ -26,15 +26,15 @@ from eidola_par._core.parallel.synchronizer cimport Synchronizer
 cdef enum:
     ROUND_EVENTS = 1 << 17  # about the most in a round or a recess, so that progress is reported
     LONGEST_RECESS = 1 << 24  # epochs
-    MOST_ENGAGED = 2  # with more ranks, a round is quicker than renewing each promise in turn
+    MOST_PARTNERS = 3  # of a rank in a recess
 
 # Promises can creep round a circle of engaged ranks, one epoch at a time. So a rank earns credit by
 # its events, pays for such steps, and agrees only to a recess that it could afford even so.
 cdef enum:
-    CREEPING_EPOCHS = 16
-    CREEPING_PRICE = 16
-    CREDIT_FOR_AN_EPOCH = 4
-    MOST_CREDIT = 1 << 18
+    CREEPING_EPOCHS = 8
+    CREEPING_PRICE = 256
+    CREDIT_FOR_AN_EPOCH = 16
+    MOST_CREDIT = 1 << 20
 
 cdef struct Promises:  # between this rank and another
     int64_t given, heard
@@ -74,9 +74,9 @@ cdef class FlowSynchronizer(Synchronizer):
 
     cdef int _run_recess(self, int64_t end) except -1:
         """All ranks renew promises in one order, by time and rank, so none can wait for ever."""
-        cdef int64_t i, first = 0, due
+        cdef int64_t i, first = 0, due, events
         while True:
-            due = end
+            due, events = end, self.engine.sim.events
             for i in range(self.engine.sim.outbox_count):
                 if min(self.promises[i].given, self.promises[i].heard) < due:
                     first, due = i, min(self.promises[i].given, self.promises[i].heard)
@@ -84,9 +84,9 @@ cdef class FlowSynchronizer(Synchronizer):
             self._advance(min(end, self.safe), INT64_MAX)
             if due == end:
                 return 0
-            self._renew(first, due)
+            self._renew(first, due, self.engine.sim.events > events)
 
-    cdef int _renew(self, int64_t outbox, int64_t due) except -1:
+    cdef int _renew(self, int64_t outbox, int64_t due, bint has_worked) except -1:
         """One of the two promises with that rank has run out, or both."""
         cdef Sim* sim = &self.engine.sim
         cdef bint gives = self.promises[outbox].given == due
@@ -103,7 +103,7 @@ cdef class FlowSynchronizer(Synchronizer):
             has_notices = batch.count > 1
         self.promises[outbox].heard = min(self.promises[outbox].heard, answer)
         cdef int64_t gain = min(self.promises[outbox].given, self.promises[outbox].heard) - due
-        if not (has_notices or answer < NEVER or gain > CREEPING_EPOCHS * self.window):
+        if not (has_worked or has_notices or answer < NEVER or gain > CREEPING_EPOCHS * self.window):
             self.credit -= CREEPING_PRICE
         return self.batches.finish_sending()
 
@@ -126,9 +126,11 @@ cdef class FlowSynchronizer(Synchronizer):
         cdef Header* header
         for i in range(sim.outbox_count):
             quiet = min(quiet, self._quiet_until(bit_of(i), next_time(&sim.queue), clock))
-        cdef int64_t recess_end = self._recess_limit(quiet, clock), others = posted, answer
+        cdef int64_t others = posted, answer
         for i in range(sim.outbox_count):
             self.promises[i].heard = self._give(i, clock, clock)
+        cdef int64_t recess_end = self._recess_limit(quiet, clock)
+        for i in range(sim.outbox_count):
             header = <Header*>sim.outboxes[i].events
             header.earliest, header.recess_end = quiet, recess_end
         self.batches.exchange(sim.outboxes)
@@ -151,17 +153,28 @@ cdef class FlowSynchronizer(Synchronizer):
     cdef int64_t _recess_limit(self, int64_t quiet, int64_t clock) noexcept:
         """No pair's promises could foresee a call across ranks, so a recess ends before any."""
         cdef Sim* sim = &self.engine.sim
-        cdef int64_t i, engaged = 0
+        cdef int64_t i
         for i in range(sim.outbox_count):
-            engaged += sim.flows.engaged_until[bit_of(i)] >= clock
-            if engaged > MOST_ENGAGED or _holds_a_member(&sim.outboxes[i]):
+            if _holds_a_member(&sim.outboxes[i]):
                 return 0
         cdef int64_t end = min(
             self._quiet_until(EVERYONE, clock, clock),
             clock + self.longest_recess * self.window,
             quiet + max(0, self.credit) // CREDIT_FOR_AN_EPOCH * self.window,
         )
-        return self._reach(end, self.window)
+        return min(self._reach(end, self.window), self._first_crowded())
+
+    cdef int64_t _first_crowded(self) noexcept:
+        """When more promises will have run out than are worth renewing one by one."""
+        cdef int64_t earliest[MOST_PARTNERS + 1]
+        cdef int64_t i, j, time
+        for j in range(MOST_PARTNERS + 1):
+            earliest[j] = NEVER
+        for i in range(self.engine.sim.outbox_count):
+            time = self.promises[i].given
+            for j in range(MOST_PARTNERS + 1):
+                earliest[j], time = min(earliest[j], time), max(earliest[j], time)
+        return earliest[MOST_PARTNERS]
 
     cdef int64_t _quiet_until(self, int bit, int64_t next_event, int64_t clock) noexcept:
         if self.failure is not None:
