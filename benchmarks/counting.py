@@ -14,7 +14,8 @@ def main(command: list[str]) -> int:
         path = Path(command[command.index("-o") + 1])
         with open_results(path) as results:
             ranks = {name: column.tolist() for name, column in results.table("ranks").items()}
-        counts = {"ranks": ranks, "file_bytes": path.stat().st_size}
+            has_flows = "collisions" in results.tables
+        counts = {"ranks": ranks, "file_bytes": path.stat().st_size, "has_flows": has_flows}
         print(json.dumps(json.loads(done.stdout) | {"counts": counts}))
     return done.returncode
 

@@ -10,6 +10,7 @@ ROUND_S = MESSAGE_S = 2e-6  # README.md says where these come from
 BYTES_PER_S = 10e9
 COPIED_BYTES_PER_S = 25e9  # into a relay's bundles
 START_S = 0.7
+FLOWS_START_S = 0.3  # what every rank repeats for a run of flows, such as the whole machine
 FILE_BYTES_PER_S = 1e9
 
 COLUMNS = (
@@ -29,6 +30,7 @@ COLUMNS = (
 class Counts:
     ranks: Mapping[str, list[int]]  # the results' table
     file_bytes: int
+    has_flows: bool
 
     @property
     def mean_events(self) -> float:
@@ -54,7 +56,7 @@ class Counts:
         """
         most = {name: max(column) for name, column in self.ranks.items()}
         ranks = len(self.ranks["events"])
-        is_relayed = ranks > RADIX and most["messages"] < most["rounds"] * (ranks - 1)
+        is_relayed = ranks > RADIX and most["messages"] < most["rounds"] * (ranks - 1) / 2
         stages = math.ceil(math.log(ranks, RADIX)) if is_relayed else 1
         parallel_s = (
             most["chain_events"] * alone_s / sum(self.ranks["events"])
@@ -65,12 +67,20 @@ class Counts:
         )
         return (serial_s + alone_s) / (serial_s + parallel_s)
 
+    def serial_s(self, alone_s: float) -> float:
+        """Of a whole process that takes this long on one rank."""
+        start_s = START_S + FLOWS_START_S * self.has_flows
+        return min(alone_s / 2, start_s + self.file_bytes / FILE_BYTES_PER_S)
+
+    def process_speed_up(self, alone_s: float) -> float:
+        return self.speed_up(alone_s - self.serial_s(alone_s), self.serial_s(alone_s))
+
     def cells(self, alone_s: float) -> list[str]:
         """Under COLUMNS, for a whole process that takes this long on one rank."""
-        serial_s = min(alone_s / 2, START_S + self.file_bytes / FILE_BYTES_PER_S)
         return [
             *(f"{self.mean_events:,.0f}", f"{self.imbalance:.2f}", f"{self.parallelism:.1f}"),
             *(f"{max(self.ranks['rounds']):,}", f"{self.round_events:,.0f}"),
             f"{sum(self.ranks['sent_bytes']):,}",
-            *(f"{self.speed_up(alone_s - serial_s, each):.1f}" for each in (0, serial_s)),
+            f"{self.speed_up(alone_s - self.serial_s(alone_s)):.1f}",
+            f"{self.process_speed_up(alone_s):.1f}",
         ]

@@ -39,7 +39,7 @@ def all_rows(*, full_size: bool) -> list[Row]:
     groups = (
         *(_traffic_rows, _ring_rows, _rank_rows, _kernel_rows, _collective_rows, _largest_rows),
         *(_training_rows, _trace_rows, _timeline_rows, _start_rows, _large_rank_rows),
-        *(_ethernet_rows, _projected_rows),
+        *(_ethernet_rows, _projected_rows, _process_rows),
     )
     return [row for group in groups for row in group(gpus, yardstick)]
 
@@ -534,6 +534,31 @@ def _projected_rows(gpus: int, yardstick: Peer) -> list[Row]:
             ),
         ]
     return rows
+
+
+def _process_rows(gpus: int, yardstick: Peer) -> list[Row]:
+    """A trial, with its few GPUs, has none."""
+    runs = {
+        "llm-145b": (Eidola("llm-145b"), 3),
+        "llm-1t": (Eidola("llm-1t"), 8),
+        "all-reduce-512": (Eidola("all-reduce", ("machine.nodes=512",)), 10),
+        "all-reduce": (Eidola("all-reduce"), 1.5),
+        "leaf-spine-2048": (Eidola("leaf-spine", ("machine.gpus=2048",)), 12),
+        "leaf-spine-buffers": (Eidola("leaf-spine", ("machine.buffer=256KiB",)), 12),
+        "detailed": (Eidola("gemv-detailed"), 4),
+    }
+    return [
+        Row(
+            name=f"{name}-16-ranks",
+            meaning="times faster than 1 rank, projected for the whole process",
+            programs=(Counted(replace(one, ranks=16, max_runs=1)), one),
+            figure=lambda many, one: many.counts.process_speed_up(one.wall_s),
+            target=Target("at least", target),
+            same=("time_ps", "digest", "events"),
+        )
+        for name, (one, target) in runs.items()
+        if gpus > 64
+    ]
 
 
 def _per_cent_apart(first: Measurement, second: Measurement) -> float:

@@ -297,7 +297,7 @@ TABLES = {
         "gpus": Column("count", "GPUs that it simulated"),
         "switches": Column("count", "switches and NICs that it simulated"),
         "events": Column("count", "arrivals and wake-ups that it handled"),
-        "rounds": Column("count", "rounds of synchronization"),
+        "rounds": Column("count", "rounds, and batches that it sent between them"),
         "chain_events": Column("count", "events on the longest chain of rounds that ends here"),
         "messages": Column("count", "batches, or bundles of them, that it sent"),
         "null_messages": Column("count", "its batches that held only a promise"),

@@ -33,7 +33,7 @@ def took_inside(own_s):
 
 
 def counts(**ranks):
-    return {"ranks": ranks, "file_bytes": 0}
+    return {"ranks": ranks, "file_bytes": 0, "has_flows": False}
 
 
 def benchmarks(*arguments, **env):

@@ -8,6 +8,7 @@ from harness import pattern, run_marked, scenario
 from small_steps import MODEL
 
 import eidola_par
+from eidola_par._core.layouts import SIZES
 from eidola_par.machine.faults import fault_schedule
 from eidola_par.machine.generators.table import build_topology
 from eidola_par.runtime.launch import join_world
@@ -56,6 +57,32 @@ def test_a_full_pipeline_of_small_stages_is_cut_between_them(ranks, stages):
         gpu_owners(source, ranks).tolist()
         == np.repeat(range(len(stages)), stages).repeat(32).tolist()
     )
+
+
+def test_a_clusters_leaves_stay_with_their_nodes_if_they_divide_evenly():
+    def cut_links(nodes, ranks):
+        machine = {"topology": "dgx-h100", "nodes": nodes}
+        loaded = load_scenario({"version": 1, "machine": machine, "workload": pattern("ring")})
+        topology = build_topology(loaded.machine)
+        owners = partition_for(loaded, topology, fault_schedule([], topology), ranks)
+        assert np.ptp(np.bincount(owners[: topology.gpus])) <= 8
+        names, (near, far) = np.array(topology.names()), topology.ends.T
+        return {name.rstrip("0123456789") for name in names[near[owners[near] != owners[far]]]}
+
+    assert cut_links(128, 4) == {"leaf"}
+    assert "nic" in cut_links(96, 2)
+
+
+@pytest.mark.mpi(min_size=2)
+def test_a_packet_crosses_once_at_a_split_switch_and_its_ports_divide_evenly():
+    """Each packet arrives at the switch and at a GPU. A batch has a header as long as an event."""
+    ranks, packets = join_world().size, 16
+    gpus = 4 * ranks
+    source = scenario(pattern("all_to_all", f"{4 * packets} KiB"), gpus=gpus, burst="packet")
+    counts = eidola_par.run(source).table("ranks")
+    crossing = counts["sent_bytes"] // SIZES["event"] - counts["messages"]
+    assert crossing.tolist() == [4 * (gpus - 4) * packets] * ranks
+    assert np.ptp(counts["events"]) == 0
 
 
 def test_each_rank_has_a_part_of_each_job():

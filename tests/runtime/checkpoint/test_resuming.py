@@ -137,7 +137,10 @@ def test_a_run_may_be_stopped_during_reducing_loads(tmp_path):
 
 @pytest.mark.mpi(min_size=3)
 @pytest.mark.parametrize("name", KINDS)
-def test_a_run_that_stopped_on_2_ranks_goes_on_on_1_and_on_3(name, tmp_path):
+def test_a_run_that_stopped_on_2_ranks_goes_on_on_1_and_on_3(name, tmp_path, monkeypatch):
+    if len(name) % 2:  # batches are relayed
+        monkeypatch.setattr("eidola_par.runtime.setup.exchange.LEAST_SAVING", 0)
+        monkeypatch.setattr("eidola_par.runtime.setup.exchange.RADIX", 2)
     world = join_world()
     path, pair = world.from_root(lambda: tmp_path / "run.ckpt"), world.comm.Split(world.rank > 1)
     unbroken = world.on_root(lambda: finish(KINDS[name], MpiComm()))

@@ -38,7 +38,7 @@ def test_credits_count_at_each_switch_and_a_long_loop_counts_in_full(estimate):
 
 def test_ranks_that_would_be_idle_are_warned_of(estimate):
     content = scenario(pattern("ring"), gpus=16)
-    assert "983 of the 1,000 ranks would be idle" in estimate(content, "--ranks", "1000")[2]
+    assert "984 of the 1,000 ranks would be idle" in estimate(content, "--ranks", "1000")[2]
     assert not estimate(content, "--ranks", "4")[2]
 
 

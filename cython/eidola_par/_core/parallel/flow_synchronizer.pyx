@@ -29,7 +29,7 @@ cdef enum:
     MOST_PARTNERS = 3  # of a rank in a recess
 
 # Promises can creep round a circle of engaged ranks, one epoch at a time. So a rank earns credit by
-# its events, pays for such steps, and agrees only to a recess that it could afford even so.
+# its events and pays for such steps, and the less it has, the shorter a recess it agrees to.
 cdef enum:
     CREEPING_EPOCHS = 8
     CREEPING_PRICE = 256
@@ -38,6 +38,7 @@ cdef enum:
 
 cdef struct Promises:  # between this rank and another
     int64_t given, heard
+    int64_t answer  # the earliest to the notices that this rank has just sent, or NEVER
 
 
 cdef class FlowSynchronizer(Synchronizer):
@@ -88,22 +89,19 @@ cdef class FlowSynchronizer(Synchronizer):
 
     cdef int _renew(self, int64_t outbox, int64_t due, bint has_worked) except -1:
         """One of the two promises with that rank has run out, or both."""
-        cdef Sim* sim = &self.engine.sim
-        cdef bint gives = self.promises[outbox].given == due
-        cdef bint hears = self.promises[outbox].heard == due, has_notices = False
-        cdef int64_t answer = NEVER
+        cdef Promises* own = &self.promises[outbox]
         cdef const Header* batch
-        if gives:
-            answer = self._give(outbox, self._next_event_without(outbox), self.safe)
-            self.batches.send_to(sim.outboxes, outbox)
+        own.answer = NEVER
+        if own.given == due:
+            self._give(outbox, self._next_event_without(outbox), self.safe)
+            self.batches.send_to(self.engine.sim.outboxes, outbox)
             self.recess_batches += 1
-        if hears:
+            has_worked |= own.answer < NEVER
+        if own.heard == due:
             batch = self.batches.take_from(outbox)
             self._hear(outbox, batch)
-            has_notices = batch.count > 1
-        self.promises[outbox].heard = min(self.promises[outbox].heard, answer)
-        cdef int64_t gain = min(self.promises[outbox].given, self.promises[outbox].heard) - due
-        if not (has_worked or has_notices or answer < NEVER or gain > CREEPING_EPOCHS * self.window):
+            has_worked |= batch.count > 1
+        if not has_worked and min(own.given, own.heard) - due <= CREEPING_EPOCHS * self.window:
             self.credit -= CREEPING_PRICE
         return self.batches.finish_sending()
 
@@ -120,15 +118,13 @@ cdef class FlowSynchronizer(Synchronizer):
 
     cdef int _exchange(self) except -1:
         cdef Sim* sim = &self.engine.sim
-        cdef int64_t i, outbox, clock = min(next_time(&sim.queue), self.safe)
-        cdef int64_t posted = self._earliest_posted()
-        cdef int64_t quiet = min(posted, self._quiet_until(EVERYONE, next_time(&sim.queue), clock))
+        cdef int64_t i, next_event = next_time(&sim.queue), clock = min(next_event, self.safe)
+        cdef int64_t others = self._earliest_posted()
+        cdef int64_t quiet = min(others, self._quiet_until(EVERYONE, next_event, clock))
         cdef Header* header
         for i in range(sim.outbox_count):
-            quiet = min(quiet, self._quiet_until(bit_of(i), next_time(&sim.queue), clock))
-        cdef int64_t others = posted, answer
-        for i in range(sim.outbox_count):
-            self.promises[i].heard = self._give(i, clock, clock)
+            quiet = min(quiet, self._quiet_until(bit_of(i), next_event, clock))
+            self._give(i, clock, clock)  # a third rank's notices may come in this very round
         cdef int64_t recess_end = self._recess_limit(quiet, clock)
         for i in range(sim.outbox_count):
             header = <Header*>sim.outboxes[i].events
@@ -138,10 +134,7 @@ cdef class FlowSynchronizer(Synchronizer):
         for i in range(sim.outbox_count):
             header = self.batches.arrived[i]
             others, recess_end = min(others, header.earliest), min(recess_end, header.recess_end)
-            outbox = header.sender - (header.sender > self.rank)
-            answer = self.promises[outbox].heard
-            self._hear(outbox, header)
-            self.promises[outbox].heard = min(self.promises[outbox].heard, answer)
+            self._hear(header.sender - (header.sender > self.rank), header)
         cdef int64_t horizon = self._reach(min(others, quiet), self.window)
         for i in range(sim.outbox_count):
             self.promises[i].given = max(horizon, self.promises[i].given)
@@ -181,20 +174,22 @@ cdef class FlowSynchronizer(Synchronizer):
             return NEVER
         return self.forecast.quiet_until(bit, next_event, clock)
 
-    cdef int64_t _give(self, int64_t outbox, int64_t next_event, int64_t clock) noexcept:
-        """Head a batch with a promise. Return the earliest time of an answer to its notices."""
-        cdef const Outbox* own = &self.engine.sim.outboxes[outbox]
-        cdef Header* header = <Header*>own.events
-        cdef int64_t quiet = self._quiet_until(bit_of(outbox), next_event, clock)
+    cdef void _give(self, int64_t outbox, int64_t next_event, int64_t clock) noexcept:
+        """Head a batch with a new promise."""
+        cdef const Outbox* batch = &self.engine.sim.outboxes[outbox]
+        cdef Header* header = <Header*>batch.events
+        cdef Promises* own = &self.promises[outbox]
+        own.given = self._reach(self._quiet_until(bit_of(outbox), next_event, clock), self.window)
+        own.answer = self._reach(earliest_in(batch.events, batch.count), self.window)
+        own.heard = min(own.heard, own.answer)
         header.sender, header.receiver = self.rank, self.neighbours[outbox]
-        header.promise = self.promises[outbox].given = self._reach(quiet, self.window)
-        self.null_messages += own.count == 1
-        return self._reach(earliest_in(own.events, own.count), self.window)
+        header.promise = own.given
+        self.null_messages += batch.count == 1
 
     cdef int _hear(self, int64_t outbox, const Header* batch) except -1:
         cdef Promises* own = &self.promises[outbox]
         cdef int64_t answer = self._reach(earliest_in(<Event*>batch, batch.count), self.window)
-        own.given, own.heard = min(own.given, answer), batch.promise
+        own.given, own.heard = min(own.given, answer), min(batch.promise, own.answer)
         return self._file(batch)
 
 
