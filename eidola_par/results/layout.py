@@ -295,7 +295,7 @@ TABLES = {
     "ranks": {
         "rank": Column("index", "the MPI rank", "int32"),
         "gpus": Column("count", "GPUs that it simulated"),
-        "switches": Column("count", "switches and NICs that it simulated"),
+        "switches": Column("count", "switches and NICs that it simulated, whole or in part"),
         "events": Column("count", "arrivals and wake-ups that it handled"),
         "rounds": Column("count", "rounds, and batches that it sent between them"),
         "chain_events": Column("count", "events on the longest chain of rounds that ends here"),

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
-from eidola_par._core.arrays import ForecastArrays, NetworkArrays
+from eidola_par._core.arrays import NetworkArrays
 from eidola_par._core.engine.engine import Engine
+from eidola_par._core.flows.forecast import Forecast
 from eidola_par.mpi.comm import MpiComm
 from eidola_par.runtime.setup.exchange import choose_exchange
 
@@ -35,7 +36,7 @@ def drive(
     progress: Progress,
     until_ps: int,
     most_rounds: int,
-    forecast: ForecastArrays | None,
+    forecast: Forecast | None,
 ) -> SyncCounters:
     """`share_done` tells how far this rank has come. A RunError leaves no rank waiting."""
 
@@ -47,7 +48,6 @@ def drive(
     if mpi.comm is None:
         return run_alone()
 
-    from eidola_par._core.flows.forecast import Forecast
     from eidola_par._core.parallel.flow_synchronizer import FlowSynchronizer  # these load MPI
     from eidola_par._core.parallel.synchronizer import Synchronizer
 
@@ -64,7 +64,7 @@ def drive(
         neighbours = [(numbers[rank], lookahead) for rank, lookahead in fabric.neighbours]
         batches = choose_exchange(comm, [rank for rank, _ in neighbours])
         synchronizer = (
-            FlowSynchronizer(engine, batches, neighbours, Forecast(engine, forecast))
+            FlowSynchronizer(engine, batches, neighbours, forecast)
             if forecast
             else Synchronizer(engine, batches, neighbours)
         )

@@ -10,6 +10,7 @@ import numpy as np
 from eidola_par._core.arrays import Ints
 from eidola_par._core.constants import NEVER
 from eidola_par._core.engine.engine import Engine
+from eidola_par._core.flows.forecast import Forecast
 from eidola_par.errors import InputError, RunError
 from eidola_par.programs.assembler import assemble, writes_flags
 from eidola_par.programs.program import Grid, Launch
@@ -70,9 +71,7 @@ class Execution:
                 ethernet_burst_bytes=max(job.workload.ethernet_burst_bytes for job in jobs),
             )
         )
-        self._forecast = None
-        if flows and partition.mpi.size > 1:
-            self._forecast = self._together(flows.forecast)
+        self._forecast = self._together(self._make_forecast) if flows else None
         self._payload_bytes = sum(job.workload.payload_bytes for job in jobs)
         self._workgroups = sum(
             len(g.gpus) * g.dispatch.workgroups for g in launches if isinstance(g, Grid)
@@ -137,6 +136,10 @@ class Execution:
         if self._payload_bytes:
             return min(1.0, engine.emitted_bytes / self._payload_bytes)
         return engine.retired_workgroups / self._workgroups if self._workgroups else 1.0
+
+    def _make_forecast(self) -> Forecast | None:
+        arrays = self.flows.forecast() if self.flows and self.network.arrays.neighbours else None
+        return Forecast(self.engine, arrays) if arrays else None
 
     def _together(self, use_core: Callable[[], T]) -> T:
         def named() -> T:

@@ -8,7 +8,7 @@ from harness import pattern, run_marked
 from random_cases import simulate
 from random_steps import random_machine, random_pipeline
 from ranks_agree import assert_same
-from task_runs import US, mesh, run_tasks
+from task_runs import BYTE_PS, US, mesh, run_tasks
 
 from eidola_par import DeadlockError, InputError
 from eidola_par.machine.generators.table import build_topology
@@ -111,6 +111,26 @@ def test_a_ranks_exchanges_follow_its_own_sends_and_not_the_others_or_its_kernel
     assert (ranks["rounds"] < 3 * messages + 400).all()
 
 
+@pytest.mark.mpi(min_size=3)
+def test_promises_do_not_creep_round_a_circle_of_long_sends(mpi):
+    """Short sends make the epoch short, and the long ones then share ports for 60,000 epochs.
+
+    Rounds alone would take one for each epoch with an event, and up to 260 to find the end.
+    """
+
+    def write(writer, gpu):
+        for size_bytes, count in ((10**4, 100), (10**8, 1)):
+            for tag in range(count):
+                for step in (1, 2):
+                    writer.send(size_bytes, (gpu + step) % mpi.size, tag=tag, stream=step)
+                    writer.receive(size_bytes, (gpu - step) % mpi.size, tag=tag, stream=2 + step)
+
+    star = mesh(mpi.size) | {"topology": "star"}
+    results = run_tasks(write, star, mpi=mpi, reuse="always")
+    assert results.time_ps > 2 * 10**8 * BYTE_PS
+    assert results.table("ranks")["rounds"].max() < 100 * 8 + 260
+
+
 @pytest.mark.mpi(min_size=2)
 def test_all_learn_of_an_error_on_a_rank_that_others_wait_to_meet(mpi):
     write, owners = relay(mpi.size, 200, 50, last_ps=2**60), np.arange(mpi.size)
@@ -118,6 +138,8 @@ def test_all_learn_of_an_error_on_a_rank_that_others_wait_to_meet(mpi):
         run_tasks(write, mesh(mpi.size), mpi=mpi, owners=owners, reuse="always")
 
 
-@pytest.mark.parametrize(("ranks", "share"), [(2, 0.5), (4, 1)])
-def test_under_mpiexec(ranks, share):
-    run_marked(__file__, f"--share={share}", ranks=ranks)
+@pytest.mark.parametrize(
+    ("ranks", "choice"), [(2, "-krandom"), (4, "-knot random"), (6, "--share=0.2")]
+)
+def test_under_mpiexec(ranks, choice):
+    run_marked(__file__, choice, ranks=ranks)

@@ -9,10 +9,9 @@ from small_steps import MODEL
 
 import eidola_par
 from eidola_par._core.layouts import SIZES
-from eidola_par.machine.faults import fault_schedule
-from eidola_par.machine.generators.table import build_topology
+from eidola_par.mpi.comm import MpiComm
 from eidola_par.runtime.launch import join_world
-from eidola_par.runtime.setup.stages import partition_for
+from eidola_par.runtime.setup.partition import Partition
 from eidola_par.runtime.sparse_runs import _is_sparse
 from eidola_par.scenario.load import load_scenario
 
@@ -27,10 +26,13 @@ def pipeline(nodes, stages, reuse):
     }
 
 
+def partition_of(source):
+    return Partition(load_scenario(source), MpiComm())
+
+
 def gpu_owners(source, ranks):
-    loaded = load_scenario(source)
-    topology = build_topology(loaded.machine)
-    return partition_for(loaded, topology, fault_schedule([], topology), ranks)[: topology.gpus]
+    partition = partition_of(source)
+    return partition.owners_among(ranks)[: partition.topology.gpus]
 
 
 @pytest.mark.parametrize(
@@ -62,9 +64,8 @@ def test_a_full_pipeline_of_small_stages_is_cut_between_them(ranks, stages):
 def test_a_clusters_leaves_stay_with_their_nodes_if_they_divide_evenly():
     def cut_links(nodes, ranks):
         machine = {"topology": "dgx-h100", "nodes": nodes}
-        loaded = load_scenario({"version": 1, "machine": machine, "workload": pattern("ring")})
-        topology = build_topology(loaded.machine)
-        owners = partition_for(loaded, topology, fault_schedule([], topology), ranks)
+        partition = partition_of({"version": 1, "machine": machine, "workload": pattern("ring")})
+        topology, owners = partition.topology, partition.owners_among(ranks)
         assert np.ptp(np.bincount(owners[: topology.gpus])) <= 8
         names, (near, far) = np.array(topology.names()), topology.ends.T
         return {name.rstrip("0123456789") for name in names[near[owners[near] != owners[far]]]}

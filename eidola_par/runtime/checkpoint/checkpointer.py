@@ -26,6 +26,7 @@ from eidola_par.scenario.load import Scenario, load_scenario
 from eidola_par.version import VERSION
 
 _OUTPUTS = (".h5", ".ckpt", ".html", ".out", ".err", ".log")  # may appear in a trace's folder
+_LOOK_S = 1.0  # between pauses in which idle ranks, which take no part in rounds, can ask to stop
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -178,20 +179,28 @@ class Checkpointer:
             return
 
         saved_ps = origin.time_ps if origin else 0
+        has_idle = len(execution.network.arrays.components) == 0
+        look_s = _LOOK_S if mpi.combine(has_idle, max) else inf
+
+        def is_due(time_ps: int) -> bool:
+            return time_ps > saved_ps and time.monotonic() >= self._due_at
 
         def wants_pause(time_ps: int, done: float) -> bool:
             progress(time_ps, done)
-            is_due = time_ps > saved_ps and time.monotonic() >= self._due_at
-            return saving.is_asked_to_stop() or is_due
+            return saving.is_asked_to_stop() or is_due(time_ps) or time.monotonic() >= looks_at
 
         while True:
+            looks_at = time.monotonic() + look_s
             execution.run(wants_pause, saving.stop_at_ps)
             next_ps = mpi.combine(execution.engine.next_ps, min)
             if next_ps == NEVER and execution.time_ps <= saving.stop_at_ps:
                 return
+            has_ended = next_ps >= saving.stop_at_ps
+            if not mpi.combine(has_ended or saving.is_asked_to_stop() or is_due(next_ps), max):
+                continue
             saved_ps = max(min(next_ps, saving.stop_at_ps), saved_ps)
             self._save(execution, saving, saved_ps, warnings)
-            if mpi.combine(saving.is_asked_to_stop(), max) or next_ps >= saving.stop_at_ps:
+            if mpi.combine(saving.is_asked_to_stop(), max) or has_ended:
                 raise StoppedError(saved_ps, self._python_files)
             self._due_at = time.monotonic() + saving.every_s
 

@@ -134,7 +134,7 @@ class FlowTotals:
         partition = self._partition
         if partition.mpi.size == 1:
             return rows
-        owners = (partition.port_owners if key == "port" else partition.owners)[rows[key]]
+        owners = partition.port_ranks(rows[key]) if key == "port" else partition.owners[rows[key]]
         shares = [taken(rows, owners == rank) for rank in range(partition.mpi.size)]
         shares = partition.mpi.exchange(shares)
         return {name: np.concatenate([share[name] for share in shares]) for name in rows}

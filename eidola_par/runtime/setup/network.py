@@ -22,7 +22,6 @@ from eidola_par._core.constants import (
 from eidola_par.limits import MAX_GPUS
 from eidola_par.machine.faults import FaultSchedule
 from eidola_par.machine.topology import EcmpGroup, Route, Topology, listed
-from eidola_par.runtime.setup.split_switches import has_queues, port_owners, split_switches
 from eidola_par.scenario.links import LinkSpec
 
 _SOLE_PORT = (Route(0, (0,)),)
@@ -66,9 +65,10 @@ def build_network(
     owners: Ints,
     rank: int,
     planes: Collection[str] = (),
+    is_split: NDArray[np.bool_] | None = None,
 ) -> RankNetwork:
     spec = topology.spec
-    is_split = split_switches(topology, schedule) if np.ptp(owners) else np.zeros(len(owners), bool)
+    is_split = np.zeros(len(owners), bool) if is_split is None else is_split
     holdings = _holdings(topology, is_split, owners)
     components = holdings[holdings // len(owners) == rank] % len(owners)
     degrees = topology.degrees()[components]
@@ -136,6 +136,13 @@ def build_network(
     return RankNetwork(
         arrays=arrays, near=near, far=far, is_own=is_own, has_equal_paths=has_equal_paths
     )
+
+
+def has_queues(topology: Topology, schedule: FaultSchedule) -> bool:
+    """Whether a port needs more than the time at which it is next free."""
+    spec = topology.spec
+    has_changes = any(change.at_ps or not change.bytes_per_s for change in schedule.changes)
+    return bool(spec.buffer_bytes) or spec.routing in ("spray", "adaptive") or has_changes
 
 
 def _routes(
@@ -240,7 +247,7 @@ def _holdings(topology: Topology, is_split: NDArray[np.bool_], owners: Ints) -> 
     if len(whole) == count:
         return np.sort(owners * count + whole)
     near = np.repeat(np.arange(count), topology.degrees())
-    copies = (port_owners(topology, is_split, owners) * count + near)[is_split[near]]
+    copies = (owners[topology.far] * count + near)[is_split[near]]
     return np.union1d(owners[whole] * count + whole, copies)
 
 

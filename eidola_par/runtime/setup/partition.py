@@ -4,6 +4,7 @@ from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eidola_par._core.arrays import Ints
 from eidola_par.machine.faults import FaultSchedule, fault_schedule
@@ -11,7 +12,7 @@ from eidola_par.machine.generators.table import build_topology
 from eidola_par.machine.topology import Topology
 from eidola_par.mpi.comm import MpiComm
 from eidola_par.runtime.setup.network import RankNetwork, build_network
-from eidola_par.runtime.setup.split_switches import port_owners, split_switches
+from eidola_par.runtime.setup.split_switches import split_switches
 from eidola_par.runtime.setup.stages import partition_for
 from eidola_par.scenario.load import Scenario
 
@@ -36,22 +37,31 @@ class Partition:
         self.schedule = schedule or mpi.together(
             lambda: fault_schedule(scenario.faults, self.topology)
         )
-        if owners is None:
-            owners = partition_for(scenario, self.topology, self.schedule, mpi.size)
-        self.owners = owners
+        self._scenario = scenario
+        self.owners = self.owners_among(mpi.size) if owners is None else owners
         self.gpus = np.flatnonzero(self.owners[: self.topology.gpus] == mpi.rank)
         self.network = self.network_with()
         self.has_equal_paths = mpi.combine(self.network.has_equal_paths, max)
 
     @cached_property
-    def port_owners(self) -> Ints:
-        """The rank that runs each port of the machine."""
-        return port_owners(self.topology, split_switches(self.topology, self.schedule), self.owners)
+    def is_split(self) -> NDArray[np.bool_]:
+        """For each component: whether its ports are shared out, if there are several ranks."""
+        return split_switches(self.topology, self.schedule)
+
+    def owners_among(self, ranks: int) -> Ints:
+        """Each component's rank, if there were so many. Spare ranks get nothing."""
+        if ranks == 1:
+            return np.zeros(self.topology.components, np.int64)
+        return partition_for(self._scenario, self.topology, self.schedule, self.is_split, ranks)
+
+    def port_ranks(self, ports: Ints) -> Ints:
+        near = np.searchsorted(self.topology.first_ports, ports, "right") - 1
+        return self.owners[np.where(self.is_split[near], self.topology.far[ports], near)]
 
     def working_ranks(self) -> Ints:
-        return np.unique(self.owners[~split_switches(self.topology, self.schedule)])
+        return np.unique(self.owners[~self.is_split])
 
     def network_with(self, planes: Collection[str] = ()) -> RankNetwork:
-        return self.mpi.together(
-            lambda: build_network(self.topology, self.schedule, self.owners, self.mpi.rank, planes)
-        )
+        machine = self.topology, self.schedule, self.owners
+        is_split = self.is_split if self.mpi.size > 1 else None
+        return self.mpi.together(lambda: build_network(*machine, self.mpi.rank, planes, is_split))

@@ -8,18 +8,11 @@ divides as evenly as its neighbours do.
 import numpy as np
 from numpy.typing import NDArray
 
-from eidola_par._core.arrays import Ints
 from eidola_par.machine.faults import FaultSchedule
 from eidola_par.machine.topology import UNGROUPED, Topology
+from eidola_par.runtime.setup.network import has_queues
 
 _MOST_PORTS = 2**15  # of all such switches together, since one rank may have a copy of each
-
-
-def has_queues(topology: Topology, schedule: FaultSchedule) -> bool:
-    """Whether a port needs more than the time at which it is next free."""
-    spec = topology.spec
-    has_changes = any(change.at_ps or not change.bytes_per_s for change in schedule.changes)
-    return bool(spec.buffer_bytes) or spec.routing in ("spray", "adaptive") or has_changes
 
 
 def split_switches(topology: Topology, schedule: FaultSchedule) -> NDArray[np.bool_]:
@@ -34,9 +27,3 @@ def split_switches(topology: Topology, schedule: FaultSchedule) -> NDArray[np.bo
     # Results list a switch's ports in order, which their far ends must therefore give.
     is_split[near[1:][(near[1:] == near[:-1]) & (far[1:] < far[:-1])]] = False
     return np.asarray(is_split & (degrees[is_split].sum() <= _MOST_PORTS))
-
-
-def port_owners(topology: Topology, is_split: NDArray[np.bool_], owners: Ints) -> Ints:
-    """The rank that runs each port of the machine."""
-    degrees = topology.degrees()
-    return np.where(is_split.repeat(degrees), owners[topology.far], owners.repeat(degrees))

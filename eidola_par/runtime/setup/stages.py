@@ -1,6 +1,7 @@
 """Shares jobs and their stages among ranks, so that all have work at the same moments."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eidola_par._core.arrays import Ints
 from eidola_par._core.constants import NONE
@@ -8,24 +9,26 @@ from eidola_par.machine.faults import FaultSchedule
 from eidola_par.machine.topology import UNGROUPED, Topology
 from eidola_par.runtime.setup.jobs import gpus_of
 from eidola_par.runtime.setup.partitioner import assign_ranks, coarsest_grouping, single_gpus
-from eidola_par.runtime.setup.split_switches import split_switches
 from eidola_par.scenario.load import Scenario
 
 _LARGE_STEP_GPUS = 256  # from which `auto` is likely to run a pipeline as flows
 # A larger stage has enough events for a round on many ranks, and its sends cross so many switches
 # that distant stages would meet.
 _SMALL_STAGE_GPUS = 96
+_MANY_STAGES = 8  # fewer would leave too many ranks idle, or divide too unevenly
 _LEAST_NODES = 2  # of each stage on each rank, for whole nodes to divide evenly enough
 
 
 def partition_for(
-    scenario: Scenario, topology: Topology, schedule: FaultSchedule, ranks: int
+    scenario: Scenario,
+    topology: Topology,
+    schedule: FaultSchedule,
+    is_split: NDArray[np.bool_],
+    ranks: int,
 ) -> Ints:
-    """Return each component's rank. Spare ranks get nothing."""
-    if ranks == 1:
-        return np.zeros(topology.components, np.int64)
-    stages, is_split = stages_of(scenario), split_switches(topology, schedule)
-    if keeps_stages_whole(scenario):
+    """Return each component's rank."""
+    stages, expects_flows = stages_of(scenario), _expects_flows(scenario, schedule)
+    if expects_flows and is_long_pipeline(scenario):
         ranks = min(ranks, len(stages))
         owners = assign_ranks(topology, is_split, ranks)
         for number, gpus in enumerate(stages):
@@ -37,7 +40,7 @@ def partition_for(
 
     # Notices need no links, so flows can have nodes or even GPUs dealt out one by one. That stays
     # even when the replicas of a stage drift apart in time.
-    if expects_flows := _expects_flows(scenario):
+    if expects_flows:
         groups = topology.nodes()
         if any(len(np.unique(groups[gpus])) < _LEAST_NODES * ranks for gpus in stages):
             groups = single_gpus(topology)
@@ -54,12 +57,14 @@ def partition_for(
     return np.where((groups != UNGROUPED) & (ranks_of[groups] != NONE), ranks_of[groups], owners)
 
 
-def keeps_stages_whole(scenario: Scenario) -> bool:
-    """Whether each rank gets some stages in a row, and so need meet only the next two ranks."""
-    workload = scenario.jobs[0].workload
-    is_small = workload.stage_gpus(scenario.machine.gpus) <= _SMALL_STAGE_GPUS
-    is_alone = len(scenario.jobs) == 1
-    return is_alone and is_small and workload.fills_pipeline() and _expects_flows(scenario)
+def is_long_pipeline(scenario: Scenario) -> bool:
+    """Whether, as flows, each rank gets some stages in a row, and so deals with only two others."""
+    workload, gpus = (
+        scenario.jobs[0].workload,
+        len(gpus_of(scenario.jobs[0], scenario.machine.gpus)),
+    )
+    is_long = workload.stage_gpus(gpus) <= min(_SMALL_STAGE_GPUS, gpus // _MANY_STAGES)
+    return len(scenario.jobs) == 1 and is_long and workload.fills_pipeline()
 
 
 def stages_of(scenario: Scenario) -> list[Ints]:
@@ -76,7 +81,8 @@ def _knows_stages(scenario: Scenario) -> bool:
     return all(job.workload.stage_gpus(1) for job in scenario.jobs)
 
 
-def _expects_flows(scenario: Scenario) -> bool:
+def _expects_flows(scenario: Scenario, schedule: FaultSchedule) -> bool:
     is_large = len(scenario.jobs) == 1 and scenario.machine.gpus >= _LARGE_STEP_GPUS
     is_large_step = is_large and _knows_stages(scenario)
-    return scenario.reuse == "always" or (scenario.reuse == "auto" and is_large_step)
+    is_auto = scenario.reuse == "auto" and not (scenario.records_profile or schedule.loses_packets)
+    return scenario.reuse == "always" or (is_auto and is_large_step)

@@ -11,8 +11,7 @@ from eidola_par.runtime.flows.layout import FlowLayout
 from eidola_par.runtime.setup.exchange import relay_steps
 from eidola_par.runtime.setup.partition import Partition
 from eidola_par.runtime.setup.partitioner import component_loads
-from eidola_par.runtime.setup.split_switches import split_switches
-from eidola_par.runtime.setup.stages import keeps_stages_whole, partition_for, stages_of
+from eidola_par.runtime.setup.stages import is_long_pipeline, stages_of
 from eidola_par.runtime.sparse_runs import MESSAGE_S, ROUND_S
 from eidola_par.scenario.load import Scenario
 from eidola_par.studies.estimate.event_counts import EventCounts
@@ -47,19 +46,19 @@ class Divider:
         self, scenario: Scenario, partition: Partition, run: EventCounts, flows: FlowLayout | None
     ) -> None:
         self._scenario, self._partition, self._run = scenario, partition, run
-        self._is_split = split_switches(partition.topology, partition.schedule)
+        self._is_split = partition.is_split
         self._epoch_ps = flows.epoch_ps if flows else 0
         sends = [each.flows for each in flows.sets if each.flows.role == Role.SEND] if flows else []
         self._most_sends = max((int(each.messages.max(initial=0)) for each in sends), default=0)
 
     def among(self, ranks: int) -> Division:
         topology = self._partition.topology
-        owners = partition_for(self._scenario, topology, self._partition.schedule, ranks)
+        owners = self._partition.owners_among(ranks)
         ranks = len(np.unique(owners[~self._is_split]))
         lookahead_ps, messages = self._borders(owners, ranks)
         if ranks == 1 or not self._run.events:
             chain_share, rounds = 1.0, 0.0
-        elif self._epoch_ps and keeps_stages_whole(self._scenario):
+        elif self._epoch_ps and is_long_pipeline(self._scenario):
             (chain_share, rounds), messages = self._along_pipeline(ranks), 1
         else:
             chain_share, rounds = self._in_rounds(owners, ranks, lookahead_ps)

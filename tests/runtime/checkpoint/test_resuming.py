@@ -158,6 +158,19 @@ def test_a_run_that_stopped_on_2_ranks_goes_on_on_1_and_on_3(name, tmp_path, mon
     world.on_root(lambda: assert_same(go_on(path, MpiComm()), unbroken))
 
 
-@pytest.mark.parametrize("ranks", [3])
-def test_under_mpiexec(ranks):
-    run_marked(__file__, "--share=0.5", ranks=ranks)
+@pytest.mark.mpi(min_size=3)
+def test_an_idle_rank_can_ask_for_a_stop(tmp_path, monkeypatch):
+    monkeypatch.setattr("eidola_par.runtime.checkpoint.checkpointer._LOOK_S", 0.05)
+    world, source = join_world(), scenario(pattern("ring", "1 KiB", steps=10**6), gpus=2)
+    path = world.from_root(lambda: tmp_path / "run.ckpt")
+    with pytest.raises(StoppedError):
+        finish(
+            source,
+            world,
+            saving=Saving(path=path, name="", is_asked_to_stop=lambda: world.rank == 2),
+        )
+
+
+@pytest.mark.parametrize(("ranks", "choice"), [(3, "--share=0.5"), (3, "-kidle")])
+def test_under_mpiexec(ranks, choice):
+    run_marked(__file__, choice, ranks=ranks)

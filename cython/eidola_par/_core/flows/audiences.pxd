@@ -1,7 +1,8 @@
 """Which other ranks a rank's flows and shared ports can send notices to, and until when.
 
 An *audience* has a bit for each such rank's outbox, and several outboxes may have the same. A rank
-is *engaged* with another while any event of its own could set off a notice for it.
+is *engaged* with another while any event of its own could set off a notice for it. An
+engagement lasts to the latest end that any timer or claim has named, even one that was replaced.
 """
 
 from libc.stdint cimport int64_t, uint32_t, uint64_t

@@ -49,10 +49,10 @@ cdef class Forecast:
             free(self.watches[bit].heap)
 
     cdef int64_t quiet_until(self, int bit, int64_t next_event, int64_t clock) noexcept:
-        """A time up to whose epoch's end no notice for these ranks falls due.
+        """Return a time. This rank sends those ranks no notice for before the next epoch after it.
 
-        No event comes before `clock` in any case, and the answer holds if none comes before
-        `next_event`.
+        That holds as long as this rank has no event before `next_event`. Whatever happens, it must
+        have none before `clock`.
         """
         cdef Watches* watches = &self.watches[bit]
         cdef int64_t time, far = clock + FAR_EPOCHS * self.sim.flows.epoch_ps

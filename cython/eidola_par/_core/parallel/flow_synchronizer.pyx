@@ -25,7 +25,7 @@ from eidola_par._core.parallel.synchronizer cimport Synchronizer
 
 cdef enum:
     ROUND_EVENTS = 1 << 17  # about the most in a round or a recess, so that progress is reported
-    LONGEST_RECESS = 1 << 24  # epochs
+    LONGEST_RECESS = 1 << 16  # epochs
     MOST_PARTNERS = 3  # of a rank in a recess
 
 # Promises can creep round a circle of engaged ranks, one epoch at a time. So a rank earns credit by
@@ -50,7 +50,8 @@ cdef class FlowSynchronizer(Synchronizer):
 
     def __init__(self, Engine engine, batches, neighbours, Forecast forecast):
         super().__init__(engine, batches, neighbours)
-        self.forecast, self.longest_recess, self.credit = forecast, 1, MOST_CREDIT
+        self.forecast, self.longest_recess, self.credit = forecast, 1, 0
+        self._earn(len(engine.stamps) // 2)  # less than the events to come
         self.promises = <Promises*>allocate(len(neighbours), sizeof(Promises))
 
     def __dealloc__(self):
@@ -58,16 +59,17 @@ cdef class FlowSynchronizer(Synchronizer):
 
     cdef int _run_round(self) except -1:
         cdef Sim* sim = &self.engine.sim
-        cdef int64_t events = sim.events
+        cdef int64_t events = sim.events, epochs = (self.recess_end - self.safe) // self.window
         if self.recess_end:
             self._run_recess(min(self.recess_end, self.until))
         else:
             self._advance(min(self.safe, self.until), ROUND_EVENTS)
             self._go_on_alone()
         events = sim.events - events
-        self.credit = min(self.credit + events, <int64_t>MOST_CREDIT)
+        self._earn(events)
         if events > ROUND_EVENTS:
-            self.longest_recess = max(1, self.longest_recess // 2)
+            epochs = max(0, min(epochs, self.longest_recess))
+            self.longest_recess = 1 + epochs * ROUND_EVENTS // events
         elif 2 * events < ROUND_EVENTS:
             self.longest_recess = min(2 * self.longest_recess, <int64_t>LONGEST_RECESS)
         self.earliest = min(next_time(&sim.queue), self._earliest_posted())
@@ -102,8 +104,11 @@ cdef class FlowSynchronizer(Synchronizer):
             self._hear(outbox, batch)
             has_worked |= batch.count > 1
         if not has_worked and min(own.given, own.heard) - due <= CREEPING_EPOCHS * self.window:
-            self.credit -= CREEPING_PRICE
+            self._earn(-CREEPING_PRICE)
         return self.batches.finish_sending()
+
+    cdef void _earn(self, int64_t credit) noexcept:
+        self.credit = max(-<int64_t>MOST_CREDIT, min(self.credit + credit, <int64_t>MOST_CREDIT))
 
     cdef int64_t _next_event_without(self, int64_t outbox) noexcept:
         """The earliest that this rank can act, if that one sends it nothing more."""

@@ -71,7 +71,10 @@ cdef class Synchronizer:
         cdef int64_t pause = 1, reduce_at = 0, chain = 0, posted = 0
         cdef Handle reduction = 0
         while True:
-            self._run_round()
+            try:
+                self._run_round()
+            except MemoryError:
+                self._abort()
             posted += (self._count_posted() - posted) // RECENT_ROUNDS
             if self.rounds == reduce_at:
                 own[NEGATED_POSTED] = -posted
@@ -82,9 +85,8 @@ cdef class Synchronizer:
                 self.batches.calls.find_least(own, least, REDUCED, &reduction)
             try:
                 self._exchange()
-            except MemoryError:  # with no room for a batch, this rank cannot keep in step
-                print(f"error: rank {self.comm.rank} ran out of memory", file=stderr, flush=True)
-                self.comm.Abort(2)
+            except MemoryError:
+                self._abort()
             self.rounds += 1
             if all_hear_all and self.batches.chain_events - chain > EVENTS_BETWEEN_REDUCTIONS:
                 reduce_at = min(reduce_at, self.rounds)  # they all have the same chain now
@@ -109,6 +111,11 @@ cdef class Synchronizer:
         self.batches.calls.close()
         if self.failure is not None:
             raise self.failure
+
+    def _abort(self):
+        """With no room for a batch, this rank cannot keep in step."""
+        print(f"error: rank {self.comm.rank} ran out of memory", file=stderr, flush=True)
+        self.comm.Abort(2)
 
     cdef int64_t _reach(self, int64_t time, int64_t lookahead) noexcept:
         """The earliest that an event at this time can bear on another rank."""

@@ -45,6 +45,7 @@ cdef int restore_recording(Restorer* restorer, int64_t kind) except -1 nogil:
     """Return whether the record is of one of this folder's kinds."""
     cdef Sim* sim = restorer.sim
     cdef ProfileRow row
+    cdef int64_t port
     if kind == TRAFFIC_RECORD:
         _restore_traffic(&restorer.words, &sim.gpus[restorer.component].traffic)
     elif kind == PROFILE_RECORD:
@@ -53,7 +54,9 @@ cdef int restore_recording(Restorer* restorer, int64_t kind) except -1 nogil:
     elif kind == TRACK_RECORD and sim.record.tracks != NULL:
         _restore_track(restorer, &sim.record.tracks[restorer.component])
     elif kind == SAMPLES_RECORD and sim.record.samples != NULL:
-        take_bytes(&restorer.words, &sim.record.samples[take_port(restorer)], sizeof(Samples))
+        port = take_port(restorer)
+        if not runs_elsewhere(&sim.net, restorer.component, port):
+            take_bytes(&restorer.words, &sim.record.samples[port], sizeof(Samples))
     else:
         return False
     return True
