@@ -49,9 +49,9 @@ def main() -> int:
     measured = {id(own): (p, own) for group in groups for p, own in group.items()}.values()
     _print_programs((p, own) for p, own in measured if not isinstance(p, Counted))
     print()
-    times_s = {program: own.wall_s for program, own in measured}
+    times_s = {program.label: own.wall_s for program, own in measured}
     if counted := [
-        (p.label, *own.counts.cells(times_s[replace(p.run, ranks=1)]))
+        (p.label, *own.counts.cells(times_s[replace(p.run, ranks=1).label]))
         for p, own in measured
         if isinstance(p, Counted)
     ]:

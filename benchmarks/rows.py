@@ -537,7 +537,7 @@ def _projected_rows(gpus: int, yardstick: Peer) -> list[Row]:
 
 
 def _process_rows(gpus: int, yardstick: Peer) -> list[Row]:
-    """A trial, with its few GPUs, has none."""
+    """A trial has only the smallest, on 2 ranks."""
     runs = {
         "llm-145b": (Eidola("llm-145b"), 3),
         "llm-1t": (Eidola("llm-1t"), 8),
@@ -551,13 +551,13 @@ def _process_rows(gpus: int, yardstick: Peer) -> list[Row]:
         Row(
             name=f"{name}-16-ranks",
             meaning="times faster than 1 rank, projected for the whole process",
-            programs=(Counted(replace(one, ranks=16, max_runs=1)), one),
+            programs=(Counted(replace(one, ranks=16 if gpus > 64 else 2, max_runs=1)), one),
             figure=lambda many, one: many.counts.process_speed_up(one.wall_s),
             target=Target("at least", target),
             same=("time_ps", "digest", "events"),
         )
         for name, (one, target) in runs.items()
-        if gpus > 64
+        if gpus > 64 or name == "all-reduce"
     ]
 
 

@@ -118,6 +118,14 @@ def test_a_small_trial_agrees_with_the_yardstick_and_across_ranks():
     assert agreed == {"star-yardsticks": True, "leaf-spine-2-ranks": True}
 
 
+def test_a_small_trial_projects_from_its_counts():
+    launcher(2)
+    done = benchmarks("--small", "--runs=1", "*-16-ranks")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert set(verdicts(done)) == {"all-reduce-16-ranks"}
+    assert "Events over chain" in done.stdout
+
+
 def test_the_kernel_rows_run_and_report_their_events():
     done = benchmarks("--small", "--runs=1", "gemv-*", "detailed-memory")
     assert done.returncode == 0, done.stdout + done.stderr
