@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from eidola_par._core import layouts
-from eidola_par._core.constants import LAUNCH, LINE_RATE, TRANSFER, WAIT
+from eidola_par._core.constants import LAUNCH, LINE_RATE, NEVER, TRANSFER, WAIT
 
 Ints = NDArray[np.int64]
 Structs = NDArray[np.void]
@@ -109,6 +109,8 @@ class NetworkArrays:
     # What the ECMP groups choose from: positions among a component's ports
     choices: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     neighbours: tuple[tuple[int, int], ...] = ()  # for each outbox: the rank, the lookahead in ps
+    leads_ps: Ints | None = None  # of each port; runtime/setup/leads.py explains them
+    bucket_ps: int = NEVER  # the most that the leads allow
     transport: int = LINE_RATE
     ethernet: EthernetArrays | None = None
     # Of each GPU of the machine, if NICs lie between them

@@ -138,6 +138,15 @@ class Topology(LinkGraph, ABC):
         """Coarser ones, which keep whole nodes with their leaves, if `groupings` does not."""
         return []
 
+    def tiers(self) -> Ints:
+        """Each component's height in a tree whose routes never turn from down to up, or else 0."""
+        return np.zeros(self.components, np.int64)
+
+    def port_latencies_ps(self) -> Ints:
+        """With that of a switch at the far end."""
+        latencies = np.array([link.latency_ps for link in self.links])[self.kinds[self.port_links]]
+        return np.asarray(latencies + self.spec.switch_latency_ps * (self.far >= self.gpus))
+
     def domains(self) -> Ints:
         """A number for each GPU. Writes within a domain take links that no other writes use."""
         return np.arange(self.gpus) * (self.isolation < Isolation.ALL)

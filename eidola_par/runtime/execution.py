@@ -57,6 +57,8 @@ class Execution:
         if flows:
             arrays, flow_arrays = flows.arrays(network.arrays)
             self.network = replace(network, arrays=arrays)
+        elif partition.leads:
+            self.network = replace(network, arrays=partition.leads.applied_to(network))
         self.engine = self._together(
             lambda: Engine(
                 self.network.arrays,

@@ -110,6 +110,13 @@ class Cluster(Topology):
         own = groups[self._first_domain : self._first_switch] = firsts // (size * self._each)
         return [groups] * (size > 1 and bool((own == lasts // (size * self._each)).all()))
 
+    def tiers(self) -> Ints:
+        tiers = super().tiers()
+        if self.network and (of_switches := self.network.tiers()) is not None:
+            tiers[self._first_nic : self._first_domain] = 1
+            tiers[self._first_switch :] = 2 + of_switches
+        return tiers
+
     def domains(self) -> Ints:
         if len(self._domain_of):
             is_apart = not self.node.is_fast.any()

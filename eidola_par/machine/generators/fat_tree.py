@@ -153,6 +153,10 @@ class FatTree(Network):
         crossings = np.where(np.arange(len(counts)) + 1 < len(counts), 2, 1)
         return np.repeat(crossings / counts, counts)
 
+    def tiers(self) -> Ints:
+        counts = [tier.groups * tier.planes for tier in self._tiers]
+        return np.repeat(np.arange(len(counts)), counts)
+
     def neighbourhoods(self) -> tuple[int, Ints]:
         switches = np.arange(self.switches)
         is_leaf = switches < self._tiers[0].groups

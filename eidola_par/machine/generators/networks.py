@@ -63,6 +63,10 @@ class Network(ABC):
     def spread(self, switch: int) -> int:
         return 1
 
+    def tiers(self) -> Ints | None:
+        """Of each switch, from 0, if no route turns from down to up."""
+        return None
+
     def neighbourhoods(self) -> tuple[int, Ints]:
         """Return how many nodes in a row belong together, and the group of each switch."""
         return 1, np.full(self.switches, UNGROUPED)
@@ -100,6 +104,12 @@ class SwitchedTopology(Topology):
 
     def loads(self) -> np.ndarray:
         return np.append(np.ones(self.gpus), self.gpus * self._network.loads())
+
+    def tiers(self) -> Ints:
+        tiers = super().tiers()
+        if (of_switches := self._network.tiers()) is not None:
+            tiers[self.gpus :] = 1 + of_switches
+        return tiers
 
     def groupings(self) -> list[Ints]:
         size, switches = self._network.neighbourhoods()

@@ -14,7 +14,7 @@ from eidola_par.runtime.columns import Columns, stacked, taken
 from eidola_par.runtime.flows.courses import PlacedFlows, find_courses, weigh_sends
 from eidola_par.runtime.flows.shared_ports import find_shared_ports
 from eidola_par.runtime.setup.jobs import PlacedJob
-from eidola_par.runtime.setup.partition import Partition
+from eidola_par.runtime.setup.partition import Partition, working_ranks
 from eidola_par.runtime.setup.whole_machine import WholeMachine
 
 _OF_SETS = "numbers streams unit_ps unit_latency_ps messages least_amounts mean_amounts"
@@ -56,7 +56,7 @@ class FlowLayout:
         """Return the network with every rank for a neighbour, since notices go straight there."""
         partition, flows, courses, loads = self.partition, self.flows, self.courses, self.loads
         rank, gpus = partition.mpi.rank, partition.gpus
-        ranks = np.setdiff1d(partition.working_ranks(), [rank])
+        ranks = np.setdiff1d(working_ranks(partition.owners), [rank])
         near = dict(network.neighbours if self._meets_writes else ())
         ports = network.ports.copy()
         outboxes = np.searchsorted(ranks, [other for other, _ in network.neighbours])

@@ -22,6 +22,7 @@ from eidola_par._core.constants import (
 from eidola_par.limits import MAX_GPUS
 from eidola_par.machine.faults import FaultSchedule
 from eidola_par.machine.topology import EcmpGroup, Route, Topology, listed
+from eidola_par.runtime.setup.split_switches import SPLIT, has_queues
 from eidola_par.scenario.links import LinkSpec
 
 _SOLE_PORT = (Route(0, (0,)),)
@@ -65,10 +66,8 @@ def build_network(
     owners: Ints,
     rank: int,
     planes: Collection[str] = (),
-    is_split: NDArray[np.bool_] | None = None,
 ) -> RankNetwork:
-    spec = topology.spec
-    is_split = np.zeros(len(owners), bool) if is_split is None else is_split
+    spec, is_split = topology.spec, owners == SPLIT
     holdings = _holdings(topology, is_split, owners)
     components = holdings[holdings // len(owners) == rank] % len(owners)
     degrees = topology.degrees()[components]
@@ -136,13 +135,6 @@ def build_network(
     return RankNetwork(
         arrays=arrays, near=near, far=far, is_own=is_own, has_equal_paths=has_equal_paths
     )
-
-
-def has_queues(topology: Topology, schedule: FaultSchedule) -> bool:
-    """Whether a port needs more than the time at which it is next free."""
-    spec = topology.spec
-    has_changes = any(change.at_ps or not change.bytes_per_s for change in schedule.changes)
-    return bool(spec.buffer_bytes) or spec.routing in ("spray", "adaptive") or has_changes
 
 
 def _routes(

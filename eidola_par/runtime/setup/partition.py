@@ -4,15 +4,15 @@ from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from eidola_par._core.arrays import Ints
 from eidola_par.machine.faults import FaultSchedule, fault_schedule
 from eidola_par.machine.generators.table import build_topology
 from eidola_par.machine.topology import Topology
 from eidola_par.mpi.comm import MpiComm
+from eidola_par.runtime.setup.leads import Leads, find_leads
 from eidola_par.runtime.setup.network import RankNetwork, build_network
-from eidola_par.runtime.setup.split_switches import split_switches
+from eidola_par.runtime.setup.split_switches import SPLIT
 from eidola_par.runtime.setup.stages import partition_for
 from eidola_par.scenario.load import Scenario
 
@@ -21,7 +21,7 @@ class Partition:
     """A machine divided among the ranks, which all construct it together.
 
     `topology` replaces the scenario's machine, and `schedule` its links' faults. `owners` gives
-    each component's rank.
+    each component's rank, or SPLIT.
     """
 
     def __init__(
@@ -44,24 +44,23 @@ class Partition:
         self.has_equal_paths = mpi.combine(self.network.has_equal_paths, max)
 
     @cached_property
-    def is_split(self) -> NDArray[np.bool_]:
-        """For each component: whether its ports are shared out, if there are several ranks."""
-        return split_switches(self.topology, self.schedule)
+    def leads(self) -> Leads | None:
+        return find_leads(self.topology, self.schedule, self.owners)
 
     def owners_among(self, ranks: int) -> Ints:
         """Each component's rank, if there were so many. Spare ranks get nothing."""
         if ranks == 1:
             return np.zeros(self.topology.components, np.int64)
-        return partition_for(self._scenario, self.topology, self.schedule, self.is_split, ranks)
+        return partition_for(self._scenario, self.topology, self.schedule, ranks)
 
     def port_ranks(self, ports: Ints) -> Ints:
         near = np.searchsorted(self.topology.first_ports, ports, "right") - 1
-        return self.owners[np.where(self.is_split[near], self.topology.far[ports], near)]
-
-    def working_ranks(self) -> Ints:
-        return np.unique(self.owners[~self.is_split])
+        return self.owners[np.where(self.owners[near] == SPLIT, self.topology.far[ports], near)]
 
     def network_with(self, planes: Collection[str] = ()) -> RankNetwork:
         machine = self.topology, self.schedule, self.owners
-        is_split = self.is_split if self.mpi.size > 1 else None
-        return self.mpi.together(lambda: build_network(*machine, self.mpi.rank, planes, is_split))
+        return self.mpi.together(lambda: build_network(*machine, self.mpi.rank, planes))
+
+
+def working_ranks(owners: Ints) -> Ints:
+    return np.flatnonzero(np.bincount(owners[owners != SPLIT]))

@@ -7,36 +7,44 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eidola_par._core.arrays import Ints
+from eidola_par.machine.faults import FaultSchedule
 from eidola_par.machine.topology import UNGROUPED, Topology
+from eidola_par.runtime.setup.split_switches import SPLIT, split_switches
 
 _FINER_COST = 1.15  # about what the traffic across a finer cut adds to a rank's work
 
 
-def assign_ranks(topology: Topology, is_split: NDArray[np.bool_], ranks: int) -> Ints:
-    """Return each component's rank, balancing the events of uniform traffic."""
-    loads = component_loads(topology, is_split)
+def assign_ranks(topology: Topology, schedule: FaultSchedule, ranks: int) -> Ints:
+    """Return each component's rank, or SPLIT, balancing the events of uniform traffic."""
     groupings = [*topology.leaf_groupings(), *topology.groupings()]
-    groupings = [groups for groups in groupings if groups.max() + 1 >= ranks]
-    best, least_load, cost = np.zeros(len(loads), np.int64), math.inf, 1.0
-    for groups in groupings or [single_gpus(topology)]:
-        if least_load <= cost * loads.sum() / ranks:
+    best, least_share, cost = np.zeros(topology.components, np.int64), math.inf, 1.0
+    for groups in fine_enough(topology, groupings, ranks):
+        if least_share <= cost / ranks:
             break
-        owners = _fill(loads, groups, ranks)
-        if (load := cost * np.bincount(owners, loads).max()) < least_load:
-            best, least_load = owners, load
+        owners = assign_groups(topology, schedule, groups, ranks)
+        if (share := cost * largest_share(topology, owners)) < least_share:
+            best, least_share = owners, share
         cost *= _FINER_COST
     return best
 
 
-def component_loads(topology: Topology, is_split: NDArray[np.bool_]) -> NDArray[np.float64]:
+def largest_share(topology: Topology, owners: Ints) -> float:
+    """That a rank has of the events of uniform traffic."""
+    loads = _loads(topology, owners == SPLIT)
+    return float(np.bincount(owners.clip(0), loads).max() / loads.sum())
+
+
+def _loads(topology: Topology, is_split: NDArray[np.bool_]) -> NDArray[np.float64]:
     """A split switch's load goes to its neighbours, as its ports do."""
     loads, degrees = topology.loads().astype(float), topology.degrees()
     shares = (loads * is_split / degrees.clip(1)).repeat(degrees)
     return np.asarray(loads * ~is_split + np.bincount(topology.far, shares, len(loads)))
 
 
-def _fill(loads: NDArray[np.float64], groups: Ints, ranks: int) -> Ints:
-    owners = np.zeros(len(loads), np.int64)
+def assign_groups(topology: Topology, schedule: FaultSchedule, groups: Ints, ranks: int) -> Ints:
+    """As `assign_ranks`, keeping each of these groups on one rank."""
+    is_split = split_switches(topology, schedule, groups)
+    loads, owners = _loads(topology, is_split), np.where(is_split, SPLIT, 0)
 
     # Switches outside any group cannot be cut, so they go first, the heaviest to the idlest rank.
     free = np.flatnonzero((groups == UNGROUPED) & (loads > 0))
@@ -66,12 +74,9 @@ def _shares(taken: np.ndarray, groups: int, mean_load: float) -> np.ndarray:
     return shares
 
 
-def coarsest_grouping(topology: Topology, ranks: int) -> Ints:
-    """Keep leaves, or else nodes, whole while every rank can have one."""
-    for groups in topology.groupings():
-        if groups.max() + 1 >= ranks:
-            return groups
-    return single_gpus(topology)
+def fine_enough(topology: Topology, groupings: list[Ints], ranks: int) -> list[Ints]:
+    """Those of the groupings that have a group for every rank, or else single GPUs."""
+    return [groups for groups in groupings if groups.max() + 1 >= ranks] or [single_gpus(topology)]
 
 
 def single_gpus(topology: Topology) -> Ints:

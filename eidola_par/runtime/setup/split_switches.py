@@ -8,22 +8,45 @@ divides as evenly as its neighbours do.
 import numpy as np
 from numpy.typing import NDArray
 
+from eidola_par._core.arrays import Ints
 from eidola_par.machine.faults import FaultSchedule
 from eidola_par.machine.topology import UNGROUPED, Topology
-from eidola_par.runtime.setup.network import has_queues
 
-_MOST_PORTS = 2**15  # of all such switches together, since one rank may have a copy of each
+SPLIT = -1  # in the place of such a switch's rank
+
+_MOST_PORTS = 2**16  # of all such switches together, since one rank may have a copy of each
 
 
-def split_switches(topology: Topology, schedule: FaultSchedule) -> NDArray[np.bool_]:
-    """For each component. Only the top switches are split, and only if their ports act alone."""
+def split_switches(topology: Topology, schedule: FaultSchedule, groups: Ints) -> NDArray[np.bool_]:
+    """For each component. No two are neighbours, so every other tier above the groups is split."""
     degrees = topology.degrees()
-    if has_queues(topology, schedule) or topology.ethernet:
-        return np.zeros(len(degrees), bool)
-    is_split = (topology.groupings()[0] == UNGROUPED) & (degrees > 1)
-    is_split[list(topology.combining_switches())] = False
-    near, far = np.repeat(np.arange(len(degrees)), degrees), topology.far
-    is_split[near[far > near]] = False
-    # Results list a switch's ports in order, which their far ends must therefore give.
-    is_split[near[1:][(near[1:] == near[:-1]) & (far[1:] < far[:-1])]] = False
+    is_split = np.zeros(len(degrees), bool)
+    if not has_lone_ports(topology, schedule):
+        return is_split
+    is_open = (groups == UNGROUPED) & (topology.nodes() == UNGROUPED) & (degrees > 1)
+    is_open[list(topology.combining_switches())] = False
+    lower, upper = np.sort(topology.ends[is_open[topology.ends].all(axis=1)]).T
+    while is_open.any():
+        is_lowest = is_open.copy()
+        is_lowest[upper[is_open[lower]]] = False
+        is_split |= is_lowest
+        is_open &= ~is_lowest
+        is_open[upper[is_lowest[lower]]] = False
     return np.asarray(is_split & (degrees[is_split].sum() <= _MOST_PORTS))
+
+
+def has_lone_ports(topology: Topology, schedule: FaultSchedule) -> bool:
+    """Whether the ports of a switch share nothing, and tell those before them nothing."""
+    return not (has_queues(topology, schedule) or topology.ethernet)
+
+
+def has_queues(topology: Topology, schedule: FaultSchedule) -> bool:
+    """Whether a port needs more than the time at which it is next free."""
+    spec = topology.spec
+    has_changes = any(change.at_ps or not change.bytes_per_s for change in schedule.changes)
+    return bool(spec.buffer_bytes) or spec.routing in ("spray", "adaptive") or has_changes
+
+
+def crosses(owners: Ints, near: Ints, far: Ints) -> NDArray[np.bool_]:
+    """Whether what leaves a component for its neighbour may go on there on another rank."""
+    return np.asarray((owners[near] != owners[far]) & (owners[near] != SPLIT))

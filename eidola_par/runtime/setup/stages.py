@@ -1,14 +1,13 @@
 """Shares jobs and their stages among ranks, so that all have work at the same moments."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from eidola_par._core.arrays import Ints
 from eidola_par._core.constants import NONE
 from eidola_par.machine.faults import FaultSchedule
 from eidola_par.machine.topology import UNGROUPED, Topology
 from eidola_par.runtime.setup.jobs import gpus_of
-from eidola_par.runtime.setup.partitioner import assign_ranks, coarsest_grouping, single_gpus
+from eidola_par.runtime.setup.partitioner import assign_groups, assign_ranks, fine_enough, single_gpus
 from eidola_par.scenario.load import Scenario
 
 _LARGE_STEP_GPUS = 256  # from which `auto` is likely to run a pipeline as flows
@@ -23,20 +22,19 @@ def partition_for(
     scenario: Scenario,
     topology: Topology,
     schedule: FaultSchedule,
-    is_split: NDArray[np.bool_],
-    ranks: int,
+    ranks: int
 ) -> Ints:
-    """Return each component's rank."""
+    """Return each component's rank, or SPLIT."""
     stages, expects_flows = stages_of(scenario), _expects_flows(scenario, schedule)
     if expects_flows and is_long_pipeline(scenario):
         ranks = min(ranks, len(stages))
-        owners = assign_ranks(topology, is_split, ranks)
+        owners = assign_ranks(topology, schedule, ranks)
         for number, gpus in enumerate(stages):
             owners[gpus] = number * ranks // len(stages)
         return owners
-    owners, is_known = assign_ranks(topology, is_split, ranks), _knows_stages(scenario)
+    is_known = _knows_stages(scenario)
     if is_known and len(stages[0]) == topology.gpus:
-        return owners
+        return assign_ranks(topology, schedule, ranks)
 
     # Notices need no links, so flows can have nodes or even GPUs dealt out one by one. That stays
     # even when the replicas of a stage drift apart in time.
@@ -46,7 +44,8 @@ def partition_for(
             groups = single_gpus(topology)
     else:  # a node is not cut for the sake of stages, since its links are the quickest
         finest = max((each.max() + 1 for each in topology.groupings()), default=0)
-        groups = coarsest_grouping(topology, max(ranks, min(finest, ranks * len(stages))))
+        wanted = max(ranks, min(finest, ranks * len(stages)))
+        groups = fine_enough(topology, topology.groupings(), wanted)[0]
     ranks_of, dealt = np.full(groups.max() + 1, NONE), 0
     for gpus in stages:
         own = np.unique(groups[gpus])
@@ -54,6 +53,7 @@ def partition_for(
         turns = (dealt + np.arange(len(own))) % ranks
         ranks_of[own] = np.sort(turns) if is_known and not expects_flows else turns
         dealt += len(own)
+    owners = assign_groups(topology, schedule, groups, ranks)
     return np.where((groups != UNGROUPED) & (ranks_of[groups] != NONE), ranks_of[groups], owners)
 
 

@@ -24,6 +24,7 @@ from eidola_par._core.gpu.checkpoint cimport restore_gpus, save_gpus
 from eidola_par._core.network.checkpoint cimport (
     restore_network, restore_pending, save_network, save_pending,
 )
+from eidola_par._core.network.link cimport lead_of
 from eidola_par._core.network.routing cimport runs_elsewhere
 from eidola_par._core.program.checkpoint cimport restore_instances, save_instances
 from eidola_par._core.record.checkpoint cimport restore_recording, save_recording
@@ -147,6 +148,7 @@ cdef int _save_event(Saver* saver, Event event) except -1 nogil:
     elif event.lane >= sim.gpu_count:
         component = saver.owners[event.lane - sim.gpu_count]
         lane = place_of(saver, event.lane - sim.gpu_count)
+        event.time += lead_of(&sim.net, event.lane - sim.gpu_count)
     cdef uint32_t kind = event.source & KIND_MASK, subject = event.source & ~KIND_MASK
     if kind == RESUME or kind == FINISH:
         event.source = kind | number_of(sim, subject)
@@ -174,6 +176,7 @@ cdef int _restore_event(Restorer* restorer) except -1 nogil:
         event.lane = sim.gpu_count + port_at(restorer, lane)
         if runs_elsewhere(&sim.net, restorer.component, event.lane - sim.gpu_count):
             return 0
+        event.time -= lead_of(&sim.net, event.lane - sim.gpu_count)
     cdef uint32_t kind = event.source & KIND_MASK, subject = event.source & ~KIND_MASK
     if kind == RESUME or kind == FINISH:
         event.source = kind | instance_at(restorer, subject)

@@ -72,20 +72,21 @@ cdef int advance(Sim* sim, int64_t horizon, int64_t event_budget) except -1 nogi
 cdef int64_t receive(Sim* sim, const Event* events, int64_t count, int64_t safe) except -1 nogil:
     """File what another rank has sent. Return how many came before one that is too early."""
     cdef const Event* event
-    cdef int64_t i
+    cdef int64_t i, time
     for i in range(count):
         event = &events[i]
         prefetch(event + BATCH_LEAD, 1)
-        if event.time < safe:
-            return i
+        time = event.time
         if event.source & KIND_MASK == ARRIVAL:
-            arrive(sim, event.lane, event, event.source, event.serial, event.time, event.tail)
+            time = arrive(sim, event.lane, event, event.source, event.serial, time, event.tail)
         elif event.source & KIND_MASK == CONTROL:
             receive_control(sim, event)
         elif JOINING <= event.source & KIND_MASK <= ENDING and sim.flows.epoch_ps:
             accept_notice(sim, <const Notice*>event, sim.flows.places[event.lane])
         else:
             fail_on_unknown("kind of event between ranks", event.source & KIND_MASK)
+        if time < safe:
+            return i
     return count
 
 

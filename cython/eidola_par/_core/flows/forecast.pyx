@@ -103,9 +103,8 @@ cdef class Forecast:
             return clock
         if made:
             time = max(clock, own.stamps[made - 1] + least_ps[made] - least_ps[made - 1])
-        return min(NEVER - (least_ps[stamps - 1] - least_ps[made]), time) + (
-            least_ps[stamps - 1] - least_ps[made]
-        )
+        cdef int64_t rest_ps = least_ps[stamps - 1] - least_ps[made]
+        return min(NEVER - rest_ps, time) + rest_ps
 
 
 cdef int _append(Watches* watches, const Watch* watch) except -1:

@@ -10,7 +10,7 @@ from eidola_par._core.engine.ordering cimport Key
 from eidola_par._core.engine.queue cimport KEY_LEAD, set_timer
 from eidola_par._core.engine.sim cimport Sim
 from eidola_par._core.gpu.state cimport Gpu
-from eidola_par._core.network.link cimport cost_of, cross, duration_of, occupy, pass_over
+from eidola_par._core.network.link cimport cost_of, cross, duration_of, lead_of, occupy, pass_over
 from eidola_par._core.network.routing cimport route
 from eidola_par._core.network.state cimport Cost, PendingWrite, Port
 from eidola_par._core.transport.segmentation cimport begin_segments, next_size
@@ -25,15 +25,15 @@ cdef int forward(Sim* sim, Port* port, const Key* keys, int64_t count) except -1
     """Pass bursts on, in the order given."""
     cdef const Event* burst
     cdef const Cost* cost
-    cdef int64_t i, start
+    cdef int64_t i, start, lead = lead_of(&sim.net, port - sim.net.ports)
     for i in range(count):
         prefetch(keys[i + KEY_LEAD].event, 2)
         burst = keys[i].event
         if burst.source & KIND_MASK != ARRIVAL:
             fail_on_unknown("kind of event at a FIFO port", burst.source & KIND_MASK)
         cost = cost_of(port.link, burst.size)
-        start = max(burst.time, port.free_at)
-        occupy(port, cost, burst.mark, burst.time, start)
+        start = max(burst.time + lead, port.free_at)
+        occupy(port, cost, burst.mark, burst.time + lead, start)
         pass_over(sim, port, burst, cost, start)
     return 0
 

@@ -7,7 +7,7 @@ its last has. So it pipelines across hops as its packets would.
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 from eidola_par._core.base.limits cimport NONE
-from eidola_par._core.base.support cimport MAX_TIME, fail_past_time_limit
+from eidola_par._core.base.support cimport MAX_TIME, NEVER, fail_past_time_limit
 from eidola_par._core.engine.event cimport (
     ADDS, COMBINES, IS_LAST, IS_SIGNAL, LEAVES_NODE, SETS, WRITE_PACKET, Event,
 )
@@ -15,7 +15,7 @@ from eidola_par._core.engine.queue cimport reserve
 from eidola_par._core.engine.sim cimport Sim
 from eidola_par._core.gpu.state cimport Gpu
 from eidola_par._core.network.routing cimport choose_lane, route, runs_elsewhere
-from eidola_par._core.network.state cimport COST_BITS, Cost, Link, LinkChange, Port
+from eidola_par._core.network.state cimport COST_BITS, Cost, Link, LinkChange, Network, Port
 from eidola_par._core.parallel.outbox cimport post
 from eidola_par._core.record.counters cimport record_delivery
 from eidola_par._core.record.samples cimport sample_load
@@ -86,16 +86,21 @@ cdef inline int cross(
     head += port.link.latency_ps
     tail += port.link.latency_ps
     if port.neighbour == NONE:
-        return arrive(sim, port.far, burst, port.mate, serial, head, tail)
-    _fill(post(&sim.outboxes[port.neighbour]), burst, port.far, port.mate, serial, head, tail)
+        arrive(sim, port.far, burst, port.mate, serial, head, tail)
+    else:
+        _fill(post(&sim.outboxes[port.neighbour]), burst, port.far, port.mate, serial, head, tail)
     return 0
 
 
-cdef inline int arrive(
+cdef inline int64_t lead_of(const Network* net, int64_t port) noexcept nogil:
+    return 0 if net.leads_ps == NULL else net.leads_ps[port]
+
+
+cdef inline int64_t arrive(
     Sim* sim, uint32_t component, const Event* burst, uint32_t source, uint32_t serial,
     int64_t head, int64_t tail,
 ) except -1 nogil:
-    """File a burst's arrival at one of this rank's components."""
+    """File a burst's arrival at one of this rank's components. Return its time in the queue."""
     cdef int64_t lane = component
     cdef const Port* port
     if component >= sim.gpu_count:
@@ -108,25 +113,24 @@ cdef inline int arrive(
                 _fill(
                     post(&sim.outboxes[port.neighbour]), burst, port.far, source, serial, head, tail
                 )
-                return 0
+                return NEVER
+            head -= lead_of(&sim.net, lane)
             lane += sim.gpu_count
         else:
             lane = choose_lane(sim, component, burst, head)
-            if lane == NONE:
-                sim.events += 1
-                return 0
     elif sim.gpus[component].id == burst.dst:
-        if _needs_no_event(&sim.gpus[component], burst):
-            sim.events += 1
-            record_delivery(sim, &sim.gpus[component], burst, tail)
-            return 0
         head = tail
+        if _needs_no_event(&sim.gpus[component], burst):
+            record_delivery(sim, &sim.gpus[component], burst, tail)
+            lane = NONE
     sim.events += 1
+    if lane == NONE:
+        return head
     cdef Event* event = reserve(&sim.queue, head)
     _fill(event, burst, lane, source, serial, head, tail)
     if burst.path & LEAVES_NODE and sim.net.routers[component].is_network:
         event.path &= ~LEAVES_NODE
-    return 0
+    return head
 
 
 cdef inline bint _needs_no_event(const Gpu* gpu, const Event* burst) noexcept nogil:

@@ -21,6 +21,7 @@ cdef class Synchronizer:
     cdef int64_t earliest  # of this rank's events, and of all that it sends in this round
     cdef int64_t window  # this rank's least lookahead
     cdef int64_t least_lookahead  # of all ranks
+    cdef int64_t most_lead  # of any rank's port
     cdef int64_t counted  # the events that are in `batches.chain_events`
 
     cdef int _run_round(self) except -1

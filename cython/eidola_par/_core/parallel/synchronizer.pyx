@@ -54,6 +54,8 @@ cdef class Synchronizer:
         self.window = min([NEVER // 2] + [lookahead for _, lookahead in neighbours])
         self.hears_all = len(neighbours) == self.comm.size - 1
         self.counted = engine.sim.events
+        leads_ps = engine.network.leads_ps
+        self.most_lead = self.comm.allreduce(0 if leads_ps is None else leads_ps.max(), MPI.MAX)
 
     def run(self, progress, report, until_ps=NEVER, int64_t most_rounds=NEVER):
         """Run until no rank has an event left before a time, or one has failed, which then raises.
@@ -73,17 +75,14 @@ cdef class Synchronizer:
         while True:
             try:
                 self._run_round()
-            except MemoryError:
-                self._abort()
-            posted += (self._count_posted() - posted) // RECENT_ROUNDS
-            if self.rounds == reduce_at:
-                own[NEGATED_POSTED] = -posted
-                own[EARLIEST], own[NEGATED_CLOCK] = self.earliest, -self.clock
-                own[NEGATED_CHAIN] = -self.batches.chain_events
-                own[HEALTHY], own[GOING_ON] = self.failure is None, goes_on
-                own[PROGRESS] = int(progress() * DONE)
-                self.batches.calls.find_least(own, least, REDUCED, &reduction)
-            try:
+                posted += (self._count_posted() - posted) // RECENT_ROUNDS
+                if self.rounds == reduce_at:
+                    own[NEGATED_POSTED] = -posted
+                    own[EARLIEST], own[NEGATED_CLOCK] = self.earliest, -self.clock
+                    own[NEGATED_CHAIN] = -self.batches.chain_events
+                    own[HEALTHY], own[GOING_ON] = self.failure is None, goes_on
+                    own[PROGRESS] = int(progress() * DONE)
+                    self.batches.calls.find_least(own, least, REDUCED, &reduction)
                 self._exchange()
             except MemoryError:
                 self._abort()
@@ -129,8 +128,10 @@ cdef class Synchronizer:
         self._run_window(first, self.safe)
         self._go_on_alone()
         self.earliest = next_time(&sim.queue)
-        if self.earliest > self._reach(first, self.least_lookahead):  # or nothing sent is sooner
-            self.earliest = min(self.earliest, self._earliest_posted())
+        cdef int64_t soonest = self._reach(first, self.least_lookahead)  # of all that it sends
+        if self.earliest > soonest and self._count_posted():
+            soonest = max(soonest, self._earliest_posted() - max(0, self.most_lead))
+            self.earliest = min(self.earliest, soonest)
         return 0
 
     cdef int _go_on_alone(self) except -1:
