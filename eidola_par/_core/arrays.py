@@ -109,7 +109,8 @@ class NetworkArrays:
     # What the ECMP groups choose from: positions among a component's ports
     choices: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     neighbours: tuple[tuple[int, int], ...] = ()  # for each outbox: the rank, the lookahead in ps
-    leads_ps: Ints | None = None  # of each port; runtime/setup/leads.py explains them
+    # Of each port, if any has one. runtime/setup/leads.py explains them.
+    leads_ps: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     bucket_ps: int = NEVER  # the most that the leads allow
     transport: int = LINE_RATE
     ethernet: EthernetArrays | None = None

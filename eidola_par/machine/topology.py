@@ -101,6 +101,13 @@ class Topology(LinkGraph, ABC):
         """The routes of writes that keep off the links between GPUs, or that go by the network."""
         return self.routes(component)
 
+    def alike(self, components: Ints) -> tuple[Ints, Ints]:
+        """For each, a component with the same routes, and by how many GPUs to move those on.
+
+        The first route of a plane begins at GPU 0 all the same.
+        """
+        return components, 0 * components
+
     def host_routes(self, component: int) -> tuple[range, Sequence[Route]]:
         """Some GPUs, and longer routes that their writes may take from here. Most have none."""
         return range(0), ()
@@ -116,9 +123,9 @@ class Topology(LinkGraph, ABC):
         """The names of the components that are not GPUs."""
         return []
 
-    def spread(self, component: int) -> int:
-        """Under static routing, this many destinations in a row take the same port."""
-        return 1
+    def spreads(self) -> Ints:
+        """For each component. Under static routing, so many destinations in a row share a port."""
+        return np.ones(self.components, np.int64)
 
     def loads(self) -> np.ndarray:
         """Each component's expected events under uniform traffic, in any unit."""

@@ -89,11 +89,13 @@ def execute(
 
     `open_draft` is for a caller that reads the results, as in `write_results`.
     """
-    if mpi.rank == 0:  # the only one that needs HDF5, and should not miss it after the run
-        import_module("eidola_par.results.hdf5_file")
     began = time.perf_counter()
     forget_imports()
     scenario = load_together(source, overrides, mpi)
+    reading_s = time.perf_counter() - began
+    if mpi.rank == 0:  # the only one that needs HDF5, while the others import the workload's code
+        import_module("eidola_par.results.hdf5_file")
+    began = time.perf_counter() - reading_s
     inputs = scenario.input_files() + ([] if isinstance(source, Mapping) else [Path(source)])
     destination, checkpointer = Destination(output, FORMAT), None
     mpi.on_root(lambda: destination.check([*inputs, origin.path] if origin else inputs))

@@ -12,6 +12,7 @@ from eidola_par._core.layouts import SIZES
 from eidola_par.mpi.comm import MpiComm
 from eidola_par.runtime.launch import join_world
 from eidola_par.runtime.setup.partition import Partition
+from eidola_par.runtime.setup.split_switches import SPLIT
 from eidola_par.runtime.sparse_runs import _is_sparse
 from eidola_par.scenario.load import load_scenario
 
@@ -62,16 +63,23 @@ def test_a_full_pipeline_of_small_stages_is_cut_between_them(ranks, stages):
 
 
 def test_a_clusters_leaves_stay_with_their_nodes_if_they_divide_evenly():
+    """The tier above what stays together is split, and so is every other one above that."""
+
+    def kinds(names):
+        return {name.rstrip("0123456789") for name in names}
+
     def cut_links(nodes, ranks):
         machine = {"topology": "dgx-h100", "nodes": nodes}
         partition = partition_of({"version": 1, "machine": machine, "workload": pattern("ring")})
         topology, owners = partition.topology, partition.owners_among(ranks)
         assert np.ptp(np.bincount(owners[: topology.gpus])) <= 8
         names, (near, far) = np.array(topology.names()), topology.ends.T
-        return {name.rstrip("0123456789") for name in names[near[owners[near] != owners[far]]]}
+        return kinds(names[near[owners[near] != owners[far]]]), kinds(names[owners == SPLIT])
 
-    assert cut_links(128, 4) == {"leaf"}
-    assert "nic" in cut_links(96, 2)
+    assert cut_links(128, 4) == ({"leaf"}, {"spine"})
+    assert cut_links(512, 16) == ({"leaf", "spine"}, {"spine"})
+    assert cut_links(96, 2) == ({"nic", "leaf"}, {"leaf"})
+    assert cut_links(512, 64) == ({"nic", "leaf", "spine"}, {"leaf", "core"})
 
 
 @pytest.mark.mpi(min_size=2)

@@ -10,13 +10,14 @@ import numpy as np
 from harness import pattern, scenario
 
 from eidola_par import Results
-from eidola_par.machine.topology import Cabling, Route, Topology
+from eidola_par.machine.topology import UNGROUPED, Cabling, Route, Topology
 from eidola_par.mpi.comm import MpiComm
 from eidola_par.programs.program import Launch, Program
 from eidola_par.programs.workload import Workload
 from eidola_par.results.destination import Destination
 from eidola_par.results.writer import write_results
 from eidola_par.runtime.setup.partition import Partition
+from eidola_par.runtime.setup.split_switches import SPLIT, split_switches
 from eidola_par.runtime.simulation import Simulation
 from eidola_par.scenario.links import LinkSpec
 from eidola_par.scenario.load import load_scenario
@@ -161,7 +162,13 @@ def run_case(case, burst_bytes=1, mpi=None, owners=None, faults=(), **machine):
 
 
 def simulate(loaded, mpi=None, lower=lower_workload, **replacements):
-    mpi = mpi or MpiComm()
+    """Of the switches that `owners` gives to an even rank, those that can be are split."""
+    mpi, owners = mpi or MpiComm(), replacements.get("owners")
+    if owners is not None:
+        whole = Partition(loaded, MpiComm(), replacements.get("topology"))
+        groups = np.where(owners % 2, 0, UNGROUPED)
+        is_split = split_switches(whole.topology, whole.schedule, groups)
+        replacements["owners"] = np.where(is_split, SPLIT, owners)
     outcome = Simulation(loaded, Partition(loaded, mpi, **replacements), lower).run()
     content = write_results(outcome, Destination(None), mpi, 0)
     return Results(io.BytesIO(mpi.from_root(lambda: content)), "results")

@@ -73,6 +73,31 @@ def random_fabric(seed, outages=True):
     return source
 
 
+def random_tree(seed):
+    """A machine whose ports can have leads, with latencies that differ from link to link."""
+    rng = random.Random(f"tree {seed}")
+    machine = random_machine(rng, ["fat-tree", "leaf-spine"][seed % 2])
+    if seed % 3:
+        preset = rng.choice(["dgx-h100", "dgx-a100"])
+        machine = {"topology": preset, "nodes": rng.randint(4, 14), "gpus_per_node": 2}
+        machine |= {"nics_per_node": rng.choice([1, 2, 4]), "radix": rng.choice([4, 6, 8, 64])}
+        kinds = ("nvlink", "pcie", "network")
+        machine["links"] = {kind: {"latency": f"{rng.randint(20, 700)} ns"} for kind in kinds}
+    machine["routing"] = rng.choice(["ecmp", "static"])
+    machine["switch"] = {
+        "mode": rng.choice(["cut-through", "store-and-forward"]),
+        "latency": f"{rng.choice([0, 0, 77])} ns",
+    }
+    size, op = f"{rng.randint(1, 30_000)} B", rng.choice(["all_reduce", "all_to_all"])
+    workloads = [
+        pattern(rng.choice(["all_to_all", "ring", "incast"]), size, steps=3),
+        {"kind": "collective", "op": op, "size": f"{rng.randint(1, 60)} KiB"},
+        {"kind": "gemv_allreduce", "m": 600, "k": 512, "workgroups": 3},
+    ]
+    source = scenario(rng.choice(workloads), burst=rng.choice(["packet", "auto"]), seed=seed)
+    return source | {"machine": machine}
+
+
 def random_ethernet(seed):
     """With thresholds so low that small messages are marked, paused and trimmed."""
     rng, source = random.Random(f"ethernet {seed}"), random_fabric(seed)

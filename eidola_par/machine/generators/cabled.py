@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from eidola_par._core.arrays import Ints
 from eidola_par.machine.generators.networks import Hosts, Network
 from eidola_par.machine.graph import BLOCKED, LinkGraph
 from eidola_par.machine.topology import Cabling, Route
@@ -43,8 +44,8 @@ class CabledNetwork(Network):
     def loads(self) -> np.ndarray:
         return np.full(self.switches, 3 / self.switches)
 
-    def spread(self, switch: int) -> int:
-        return self._hosts.gpus_per_node
+    def spreads(self) -> Ints:
+        return np.full(self.switches, self._hosts.gpus_per_node)
 
     def routes(self, switch: int, machine: LinkGraph) -> Sequence[Route]:
         hosts, leaf_of = self._hosts, self._leaf_of

@@ -133,9 +133,11 @@ class Cluster(Topology):
             loads[self._first_switch :] = self.gpus * self.network.loads()
         return loads
 
-    def spread(self, component: int) -> int:
-        switch = component - self._first_switch
-        return self.network.spread(switch) if self.network and switch >= 0 else 1
+    def spreads(self) -> Ints:
+        spreads = super().spreads()
+        if self.network:
+            spreads[self._first_switch :] = self.network.spreads()
+        return spreads
 
     def routes(self, component: int) -> Sequence[Route]:
         if self.network and component >= self._first_switch:
@@ -172,6 +174,14 @@ class Cluster(Topology):
             routes += [inwards, Route(first + self._each, out, by_source=True)]
         return routes
 
+    def alike(self, components: Ints) -> tuple[Ints, Ints]:
+        """Those of the first node stand for all whole nodes, unless a domain has its own routes."""
+        nodes = self.nodes()[components].clip(0)
+        nodes *= (nodes < self.gpus // self._each) & (not len(self._domain_of))
+        kinds = np.searchsorted([self.gpus, self._first_nic], components, "right")
+        strides = np.array([self._each, len(self._switch_names), self.node.shape.nics])
+        return components - nodes * strides[kinds], nodes * self._each
+
     def host_routes(self, component: int) -> tuple[range, Sequence[Route]]:
         if self.network and component >= self._first_switch:
             return self.network.host_routes(component - self._first_switch, self)
@@ -186,7 +196,7 @@ class Cluster(Topology):
 
     def combining_switches(self) -> Sequence[int]:
         is_fast = np.array([link.type == "nvlink" for link in self.links])[self.kinds]
-        nvswitches = np.unique(self.ends[is_fast])
+        nvswitches = np.flatnonzero(np.bincount(self.ends[is_fast].ravel()))
         sharp = self.network_switches() if self.spec.sharp else ()
         return [*nvswitches[nvswitches >= self.gpus].tolist(), *sharp]
 

@@ -164,11 +164,11 @@ class FatTree(Network):
             is_leaf, switches // self._layout.rails, UNGROUPED
         )
 
-    def spread(self, switch: int) -> int:
+    def spreads(self) -> Ints:
         """So the hosts of one leaf are reached by different switches of every tier."""
         hosts = self._hosts
         gpus_per_host = max(1, hosts.gpus_per_node * self._layout.rails // hosts.nics.shape[1])
-        return gpus_per_host * self._tiers[self._level(switch)].planes
+        return np.take([gpus_per_host * tier.planes for tier in self._tiers], self.tiers())
 
     def routes(self, switch: int, machine: LinkGraph) -> Sequence[Route]:
         level, layout = self._level(switch), self._layout

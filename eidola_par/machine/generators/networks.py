@@ -60,8 +60,8 @@ class Network(ABC):
     def host_routes(self, switch: int, machine: LinkGraph) -> tuple[range, Sequence[Route]]:
         return range(0), ()
 
-    def spread(self, switch: int) -> int:
-        return 1
+    def spreads(self) -> Ints:
+        return np.ones(self.switches, np.int64)
 
     def tiers(self) -> Ints | None:
         """Of each switch, from 0, if no route turns from down to up."""
@@ -99,8 +99,8 @@ class SwitchedTopology(Topology):
     def other_names(self) -> list[str]:
         return self._network.names()
 
-    def spread(self, component: int) -> int:
-        return self._network.spread(component - self.gpus) if component >= self.gpus else 1
+    def spreads(self) -> Ints:
+        return np.append(super().spreads()[: self.gpus], self._network.spreads())
 
     def loads(self) -> np.ndarray:
         return np.append(np.ones(self.gpus), self.gpus * self._network.loads())

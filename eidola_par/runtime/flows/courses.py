@@ -119,8 +119,10 @@ def _changes(
 
 def _nearest(placed: PlacedFlows, row: Ints) -> Ints:
     """For each load, its flow's home. But the second half of a send's route is its receiver's."""
+    if placed.flows.role != Role.SEND:
+        return placed.homes[row]
     firsts, ends = (np.searchsorted(row, row, side) for side in ("left", "right"))
-    is_far = (2 * np.arange(len(row)) >= firsts + ends) & (placed.flows.role == Role.SEND)
+    is_far = 2 * np.arange(len(row)) >= firsts + ends
     return np.where(is_far, placed.groups[row, -1], placed.homes[row])
 
 

@@ -65,6 +65,8 @@ def find_leads(topology: Topology, schedule: FaultSchedule, owners: Ints) -> Lea
     cuts, spare_ps = (each.sum(axis=1).cumsum() for each in (has_cut, latencies - bucket_ps))
     gain_ps = int((spare_ps[cuts > 0] // cuts[cuts > 0]).min())
     gain_ps -= gain_ps % bucket_ps
+    if bucket_ps + gain_ps <= latencies[has_cut].min():
+        return None
     steps_ps = latencies - bucket_ps - gain_ps * has_cut
     return Leads(
         tiers=tiers,

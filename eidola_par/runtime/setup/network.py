@@ -35,7 +35,7 @@ _LINK_COLUMNS = (
 class RankNetwork:
     arrays: NetworkArrays
     near: Ints  # for each of the rank's ports, the component that owns it
-    far: Ints  # and the one that it leads to
+    far: np.ndarray  # and the one that it leads to
     is_own: NDArray[np.bool_]  # false where a split switch leads to another rank, and so is unused
     has_equal_paths: bool
 
@@ -72,7 +72,7 @@ def build_network(
     components = holdings[holdings // len(owners) == rank] % len(owners)
     degrees = topology.degrees()[components]
     first_ports, first_ids = np.cumsum(degrees) - degrees, topology.first_ports[components]
-    ids = np.repeat(first_ids - first_ports, degrees) + np.arange(degrees.sum())
+    ids = _ranges(first_ids, degrees)
     near, far = np.repeat(components, degrees), topology.far[ids]
     # A burst that leaves by a port is next handled at this component, on this rank.
     ranks = np.where(is_split[far], rank, owners[far])
@@ -82,7 +82,6 @@ def build_network(
     routes, hosts = _routes(topology, components, groups, planes, swerves=spec.routing != "ecmp")
     has_equal_paths = max(groups.rows[1::2], default=0) > 1
     detours = _detours(schedule, components, groups)
-    spreads = [spec.routing == "static" and topology.spread(c) for c in components.tolist()]
 
     links, kinds, changes = _links(topology, schedule, ids)
     latencies = links["latency_ps"][kinds]
@@ -98,7 +97,7 @@ def build_network(
             id=components,
             first_port=first_ports,
             first_port_id=first_ids,
-            spread=spreads,
+            spread=topology.spreads()[components] * (spec.routing == "static"),
             combines=np.isin(components, topology.combining_switches()),
             is_network=np.isin(components, topology.network_switches()),
             is_ethernet=ethernet.switches[components] if ethernet else False,
@@ -148,9 +147,11 @@ def _routes(
     """Also return, for each component, the first and the number of GPUs with their own routes."""
     if "network" in planes:  # from the network's first switch on, its writes take PCIe's routes
         planes = {*planes, "pcie"}
-    rows, hosts = array("q"), np.zeros((len(components), 2), np.int64)
-    switches, degrees = topology.network_switches(), topology.degrees()[components].tolist()
-    for local, component in enumerate(components.tolist()):
+    patterns, moves = topology.alike(components)
+    patterns, chosen = np.unique(patterns, return_inverse=True)
+    rows, hosts = array("q"), np.zeros((len(patterns), 2), np.int64)
+    switches, degrees = topology.network_switches(), topology.degrees()[patterns].tolist()
+    for local, component in enumerate(patterns.tolist()):
         tables: dict[int, Sequence[Route]] = {0: _SOLE_PORT}
         if degrees[local] != 1:
             tables = {PLANES[plane]: topology.plane_routes(component, plane) for plane in planes}
@@ -165,7 +166,26 @@ def _routes(
                     (local, first_gpu, stride, len(choices), by_source, groups.add(choices))
                 )
     names = "component first_gpu stride period by_source first_group"
-    return structs_from_rows(layouts.ROUTE_ROW, names, rows), hosts
+    routes = structs_from_rows(layouts.ROUTE_ROW, names, rows)
+    return _copied(routes, chosen, moves), hosts[chosen]
+
+
+def _copied(routes: Structs, chosen: Ints, moves: Ints) -> Structs:
+    """Give each component the routes of its chosen pattern, as `Topology.alike` says."""
+    planes = routes["component"] * MAX_GPUS + routes["first_gpu"] // MAX_GPUS
+    can_move = np.diff(planes, prepend=NONE) == 0
+    firsts, ends = (routes["component"].searchsorted(chosen, side) for side in ("left", "right"))
+    rows = _ranges(firsts, ends - firsts)
+    copies = routes[rows]
+    copies["component"] = np.repeat(np.arange(len(chosen)), ends - firsts)
+    copies["first_gpu"] += can_move[rows] * moves[copies["component"]]
+    return copies
+
+
+def _ranges(firsts: Ints, counts: Ints) -> Ints:
+    return np.asarray(
+        np.repeat(firsts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+    )
 
 
 def _links(topology: Topology, schedule: FaultSchedule, ids: Ints) -> tuple[Structs, Ints, Structs]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from eidola_par._core.arrays import Ints
 from eidola_par.machine.faults import FaultSchedule
+from eidola_par.machine.graph import Numbers
 from eidola_par.machine.topology import UNGROUPED, Topology
 
 SPLIT = -1  # in the place of such a switch's rank
@@ -47,6 +48,6 @@ def has_queues(topology: Topology, schedule: FaultSchedule) -> bool:
     return bool(spec.buffer_bytes) or spec.routing in ("spray", "adaptive") or has_changes
 
 
-def crosses(owners: Ints, near: Ints, far: Ints) -> NDArray[np.bool_]:
+def crosses(owners: Ints, near: Ints, far: Numbers) -> NDArray[np.bool_]:
     """Whether what leaves a component for its neighbour may go on there on another rank."""
     return np.asarray((owners[near] != owners[far]) & (owners[near] != SPLIT))

@@ -7,7 +7,12 @@ from eidola_par._core.constants import NONE
 from eidola_par.machine.faults import FaultSchedule
 from eidola_par.machine.topology import UNGROUPED, Topology
 from eidola_par.runtime.setup.jobs import gpus_of
-from eidola_par.runtime.setup.partitioner import assign_groups, assign_ranks, fine_enough, single_gpus
+from eidola_par.runtime.setup.partitioner import (
+    assign_groups,
+    assign_ranks,
+    fine_enough,
+    single_gpus,
+)
 from eidola_par.scenario.load import Scenario
 
 _LARGE_STEP_GPUS = 256  # from which `auto` is likely to run a pipeline as flows
@@ -19,10 +24,7 @@ _LEAST_NODES = 2  # of each stage on each rank, for whole nodes to divide evenly
 
 
 def partition_for(
-    scenario: Scenario,
-    topology: Topology,
-    schedule: FaultSchedule,
-    ranks: int
+    scenario: Scenario, topology: Topology, schedule: FaultSchedule, ranks: int
 ) -> Ints:
     """Return each component's rank, or SPLIT."""
     stages, expects_flows = stages_of(scenario), _expects_flows(scenario, schedule)

@@ -9,8 +9,10 @@ from eidola_par._core.arrays import Ints
 from eidola_par.programs.flows import Role
 from eidola_par.runtime.flows.layout import FlowLayout
 from eidola_par.runtime.setup.exchange import relay_steps
-from eidola_par.runtime.setup.partition import Partition
-from eidola_par.runtime.setup.partitioner import component_loads
+from eidola_par.runtime.setup.leads import find_leads
+from eidola_par.runtime.setup.partition import Partition, working_ranks
+from eidola_par.runtime.setup.partitioner import largest_share
+from eidola_par.runtime.setup.split_switches import SPLIT, crosses
 from eidola_par.runtime.setup.stages import is_long_pipeline, stages_of
 from eidola_par.runtime.sparse_runs import MESSAGE_S, ROUND_S
 from eidola_par.scenario.load import Scenario
@@ -46,7 +48,6 @@ class Divider:
         self, scenario: Scenario, partition: Partition, run: EventCounts, flows: FlowLayout | None
     ) -> None:
         self._scenario, self._partition, self._run = scenario, partition, run
-        self._is_split = partition.is_split
         self._epoch_ps = flows.epoch_ps if flows else 0
         sends = [each.flows for each in flows.sets if each.flows.role == Role.SEND] if flows else []
         self._most_sends = max((int(each.messages.max(initial=0)) for each in sends), default=0)
@@ -54,7 +55,7 @@ class Divider:
     def among(self, ranks: int) -> Division:
         topology = self._partition.topology
         owners = self._partition.owners_among(ranks)
-        ranks = len(np.unique(owners[~self._is_split]))
+        ranks = len(working_ranks(owners))
         lookahead_ps, messages = self._borders(owners, ranks)
         if ranks == 1 or not self._run.events:
             chain_share, rounds = 1.0, 0.0
@@ -77,17 +78,18 @@ class Divider:
         if self._epoch_ps:
             return self._epoch_ps, len(relay_steps(ranks, all_pairs)) or ranks - 1
         near, far = owners[network.near], owners[network.far]
-        is_shared = self._is_split[network.far] & (ranks > 1)
-        is_cut = ((near != far) & ~self._is_split[network.near] & (ranks > 1)) | is_shared
+        is_cut = crosses(owners, network.near, network.far)
         latencies = network.arrays.links["latency_ps"]
         if len(near):
             kinds = network.arrays.ports["link"]
             latencies = latencies[kinds[is_cut] if is_cut.any() else kinds]
         borders = np.unique(np.column_stack([near[is_cut], far[is_cut]]), axis=0)
         batches, neighbours = len(borders), int(np.bincount(borders[:, 0]).max(initial=0))
-        if is_shared.any():
+        if SPLIT in owners:
             batches, neighbours = all_pairs, ranks - 1
-        return int(latencies.min()), len(relay_steps(ranks, batches)) or neighbours
+        leads = find_leads(self._partition.topology, self._partition.schedule, owners)
+        lookahead_ps = leads.lookahead_ps if leads else int(latencies.min())
+        return lookahead_ps, len(relay_steps(ranks, batches)) or neighbours
 
     def _in_rounds(self, owners: Ints, ranks: int, lookahead_ps: int) -> tuple[float, float]:
         """Ranks skip idle time, and a stage's GPUs act in step, so its events bound the rounds."""
@@ -95,8 +97,7 @@ class Divider:
         rounds = max(1, min(run.duration_ps / lookahead_ps, run.events / len(stages[0])))
         share = max(np.bincount(owners[gpus]).max() / len(gpus) for gpus in stages)
         if not self._epoch_ps:
-            loads = component_loads(self._partition.topology, self._is_split)
-            share = max(share, np.bincount(owners, loads).max() / loads.sum())
+            share = max(share, largest_share(self._partition.topology, owners))
             # Each round waits for the rank that chance gives most.
             share += math.sqrt(2 * math.log(ranks) * _CLUMP * rounds / (ranks * run.events))
         return share, rounds

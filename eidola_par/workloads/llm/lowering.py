@@ -12,8 +12,6 @@ from eidola_par.tasks.graph import Application, GpuTasks, Group
 from eidola_par.tasks.lowering import lower_tasks
 from eidola_par.tasks.moments import last_end_ps
 from eidola_par.workloads.llm.checks import check_split, split_warnings
-from eidola_par.workloads.llm.decoding import count_decode_tasks, decode_tasks
-from eidola_par.workloads.llm.generation import Generation, count_generation_tasks, prefill_pool
 from eidola_par.workloads.llm.memory import (
     Footprint,
     blame_scores,
@@ -103,6 +101,8 @@ def _training(spec: TrainingSpec, context: JobContext) -> _Work:
 
 
 def _decoding(spec: DecodeSpec, context: JobContext) -> _Work:
+    from eidola_par.workloads.llm.decoding import count_decode_tasks, decode_tasks
+
     count = count_decode_tasks(spec)
     is_merged = not spec.is_fused and merges_layers(context, count)
     if not is_merged:
@@ -117,6 +117,8 @@ def _decoding(spec: DecodeSpec, context: JobContext) -> _Work:
 
 
 def _generation(spec: GenerateSpec, context: JobContext) -> _Work:
+    from eidola_par.workloads.llm.generation import Generation, count_generation_tasks, prefill_pool
+
     count, pool, model = count_generation_tasks(spec), prefill_pool(spec), spec.model
     if not (is_merged := merges_layers(context, count)):
         _check_size(spec, count, "Set simulation.reuse to auto.")

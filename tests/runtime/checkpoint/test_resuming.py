@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from harness import LINK, ROOT, pattern, run_marked, scenario
 from peer_kernels import PEER_SCENARIOS, REDUCING
-from random_fabrics import random_ethernet, random_fabric
+from random_fabrics import random_ethernet, random_fabric, random_tree
 from random_steps import random_pipeline, random_scenario
 
 from eidola_par import DeadlockError, Results
@@ -79,6 +79,7 @@ KINDS = {
     },
     **PEER_SCENARIOS,
     **{f"fabric{seed}": random_fabric(7_000 + seed) for seed in range(16)},
+    **{f"tree{seed}": random_tree(7_000 + seed) for seed in range(6)},
     **{f"ethernet{seed}": random_ethernet(7_000 + seed) for seed in range(18)},
 }
 

@@ -33,8 +33,8 @@ cdef build_network(Sim* sim, network, seed):
     net.component_count = len(network.components)
     _build_links(net, network.links)
     _build_ports(net, network.ports)
-    if network.leads_ps is not None:
-        _take_leads(net, network.leads_ps)
+    cdef const int64_t[::1] leads_ps = network.leads_ps
+    net.leads_ps = &leads_ps[0] if len(leads_ps) else NULL
     _build_groups(net, network.groups, network.choices)
     _build_routers(net, network.components, network.routes, seed)
     _build_detours(net, network.detours)
@@ -62,7 +62,6 @@ cdef void free_network(Sim* sim) noexcept:
     free(net.changes)
     free(net.links)
     free(net.ports)
-    free(net.leads_ps)
     free(net.pending)
     free(net.routers)
     free(net.routes)
@@ -100,13 +99,6 @@ cdef _build_ports(Network* net, const PortRow[::1] rows):
         net.ports[i].sample_at = NEVER
         net.ports[i].far = rows[i].far
         net.ports[i].neighbour = rows[i].outbox
-
-
-cdef _take_leads(Network* net, const int64_t[::1] leads_ps):
-    cdef int64_t i
-    net.leads_ps = <int64_t*>allocate(len(leads_ps), sizeof(int64_t))
-    for i in range(len(leads_ps)):
-        net.leads_ps[i] = leads_ps[i]
 
 
 cdef _build_groups(Network* net, const GroupRow[::1] rows, const int64_t[::1] choices):

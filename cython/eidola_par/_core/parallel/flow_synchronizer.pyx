@@ -29,8 +29,10 @@ cdef enum:
     MOST_PARTNERS = 3  # of a rank in a recess
 
 # Promises can creep round a circle of engaged ranks, one epoch at a time. So a rank earns credit by
-# its events and pays for such steps, and the less it has, the shorter a recess it agrees to.
+# its events and pays for such steps, and the less it has, the shorter a recess it agrees to. With
+# two lasting engagements, it may be on such a circle already, and agrees to none.
 cdef enum:
+    LASTING_EPOCHS = 256
     CREEPING_EPOCHS = 8
     CREEPING_PRICE = 256
     CREDIT_FOR_AN_EPOCH = 16
@@ -46,7 +48,7 @@ cdef class FlowSynchronizer(Synchronizer):
 
     cdef Forecast forecast
     cdef Promises* promises  # for each outbox
-    cdef int64_t recess_end, longest_recess, credit
+    cdef int64_t recess_end, longest_recess, credit, earliest_posted
 
     def __init__(self, Engine engine, batches, neighbours, Forecast forecast):
         super().__init__(engine, batches, neighbours)
@@ -72,7 +74,8 @@ cdef class FlowSynchronizer(Synchronizer):
             self.longest_recess = 1 + epochs * ROUND_EVENTS // events
         elif 2 * events < ROUND_EVENTS:
             self.longest_recess = min(2 * self.longest_recess, <int64_t>LONGEST_RECESS)
-        self.earliest = min(next_time(&sim.queue), self._earliest_posted())
+        self.earliest_posted = self._earliest_posted()
+        self.earliest = min(next_time(&sim.queue), self.earliest_posted)
         return 0
 
     cdef int _run_recess(self, int64_t end) except -1:
@@ -124,7 +127,7 @@ cdef class FlowSynchronizer(Synchronizer):
     cdef int _exchange(self) except -1:
         cdef Sim* sim = &self.engine.sim
         cdef int64_t i, next_event = next_time(&sim.queue), clock = min(next_event, self.safe)
-        cdef int64_t others = self._earliest_posted()
+        cdef int64_t others = self.earliest_posted
         cdef int64_t quiet = min(others, self._quiet_until(EVERYONE, next_event, clock))
         cdef Header* header
         for i in range(sim.outbox_count):
@@ -151,9 +154,10 @@ cdef class FlowSynchronizer(Synchronizer):
     cdef int64_t _recess_limit(self, int64_t quiet, int64_t clock) noexcept:
         """No pair's promises could foresee a call across ranks, so a recess ends before any."""
         cdef Sim* sim = &self.engine.sim
-        cdef int64_t i
+        cdef int64_t i, engagements = 0, far = clock + LASTING_EPOCHS * self.window
         for i in range(sim.outbox_count):
-            if _holds_a_member(&sim.outboxes[i]):
+            engagements += sim.flows.engaged_until[bit_of(i)] > far
+            if engagements > 1 or _holds_a_member(&sim.outboxes[i]):
                 return 0
         cdef int64_t end = min(
             self._quiet_until(EVERYONE, clock, clock),

@@ -54,8 +54,7 @@ cdef class Synchronizer:
         self.window = min([NEVER // 2] + [lookahead for _, lookahead in neighbours])
         self.hears_all = len(neighbours) == self.comm.size - 1
         self.counted = engine.sim.events
-        leads_ps = engine.network.leads_ps
-        self.most_lead = self.comm.allreduce(0 if leads_ps is None else leads_ps.max(), MPI.MAX)
+        self.most_lead = self.comm.allreduce(engine.network.leads_ps.max(initial=0), MPI.MAX)
 
     def run(self, progress, report, until_ps=NEVER, int64_t most_rounds=NEVER):
         """Run until no rank has an event left before a time, or one has failed, which then raises.
@@ -130,7 +129,7 @@ cdef class Synchronizer:
         self.earliest = next_time(&sim.queue)
         cdef int64_t soonest = self._reach(first, self.least_lookahead)  # of all that it sends
         if self.earliest > soonest and self._count_posted():
-            soonest = max(soonest, self._earliest_posted() - max(0, self.most_lead))
+            soonest = max(soonest, self._earliest_posted() - self.most_lead)
             self.earliest = min(self.earliest, soonest)
         return 0
 
