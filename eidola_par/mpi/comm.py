@@ -1,7 +1,6 @@
 """The ranks of a run, taking steps together so that none is left waiting."""
 
 import sys
-import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 
 from eidola_par.errors import EidolaError, InputError
 from eidola_par.mpi import messages
+from eidola_par.mpi.meeting import meet
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -31,10 +31,9 @@ class MpiComm:
     def together(self, step: Callable[[], T]) -> T:
         """Run a step on each rank. If it fails on any, raise the lowest rank's error on all."""
         result = self._attempt(step)
-        self._meet()
-        for shared in self.allgather(result if isinstance(result, EidolaError) else None):
-            if shared is not None:
-                raise shared
+        error = result if isinstance(result, EidolaError) else None
+        if meet(self.comm, error is not None) if self.comm else error:
+            raise next(filter(None, self.allgather(error)))
         return cast(T, result)
 
     def on_root(self, step: Callable[[], T]) -> T | None:
@@ -61,7 +60,7 @@ class MpiComm:
         comm = self.comm
 
         def ask(number: int | None) -> list[U | EidolaError | None] | None:
-            self._meet()
+            meet(comm)
             if (asked := comm.bcast(number)) is None:
                 return None
             return self.gather(self._attempt(lambda: look_up(asked)))
@@ -126,10 +125,3 @@ class MpiComm:
                 f"rank {self.rank} ran out of memory",
                 fix="Use more ranks, more memory for each, or a larger simulation.burst.",
             )
-
-    def _meet(self) -> None:
-        """A barrier that sleeps: MPI's own would spin, and slow the ranks that still work."""
-        if self.comm:
-            barrier, began = self.comm.Ibarrier(), time.monotonic()
-            while not barrier.Test():
-                time.sleep(min(0.005, (time.monotonic() - began) / 8))

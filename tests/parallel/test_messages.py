@@ -2,11 +2,12 @@
 
 import operator
 import random
+import time
 
 import pytest
 from harness import run_marked
 
-from eidola_par.mpi import messages
+from eidola_par.mpi import meeting, messages
 from eidola_par.mpi.comm import MpiComm
 from eidola_par.runtime.launch import join_world
 
@@ -23,7 +24,7 @@ def narrow_team():
         return len(value) if isinstance(value, bytes | memoryview) else 0
 
     class Narrow:
-        rank, size, Ibarrier = world.rank, world.size, world.Ibarrier
+        rank, size = world.rank, world.size
 
         def __getattr__(self, name):
             def call(*arguments, **keys):
@@ -51,6 +52,20 @@ def test_every_collective_sends_in_pieces(seed, monkeypatch):
     assert mpi.allgather(firsts[rank]) == firsts
     assert mpi.exchange(table[rank]) == [row[rank] for row in table]
     assert mpi.combine(firsts[rank], operator.add) == b"".join(firsts)
+
+
+@pytest.mark.mpi(min_size=2)
+@pytest.mark.parametrize("children", [1, 2, 32])
+def test_no_rank_leaves_a_meeting_before_the_last_has_come(children, monkeypatch):
+    monkeypatch.setattr(meeting, "CHILDREN", children)
+    world = join_world().comm
+    for last in range(world.size):
+        time.sleep(0.01 * (world.rank == last))
+        came = time.monotonic()
+        assert meeting.meet(world, world.rank == last)
+        left = time.monotonic()
+        assert left > max(world.allgather(came))
+        assert not meeting.meet(world)
 
 
 @pytest.mark.parametrize("ranks", [2, 5])

@@ -2,7 +2,6 @@
 
 import gc
 import operator
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, cast
 
 from eidola_par.errors import EidolaError, InputError
 from eidola_par.mpi.comm import MpiComm
+from eidola_par.mpi.meeting import meet
 from eidola_par.programs.users_imports import opened_files
 from eidola_par.results.sweep_points import DONE, FAILED, MISSING, SweepPoint, label_of
 from eidola_par.runtime.run import execute
@@ -100,7 +100,8 @@ class GridSweep:
                     group.on_root(partial(queue.ended, index))
             except EidolaError as error:
                 stop = error
-        _wait_for_all(mpi, show)
+        if mpi.comm:
+            meet(mpi.comm, meanwhile=show)
         mpi.on_root(queue.remove)
         self.inputs = mpi.combine(self.inputs, operator.or_)
         for failures in mpi.gather(self.store.failures):
@@ -170,13 +171,6 @@ def _split(mpi: MpiComm, group: int) -> Iterator[MpiComm]:
     yield MpiComm(cast("MPI.Intracomm | None", comm))
     if comm:
         comm.Free()
-
-
-def _wait_for_all(mpi: MpiComm, show: Callable[[], None]) -> None:
-    barrier = mpi.comm.Ibarrier() if mpi.comm else None
-    while barrier is not None and not barrier.Test():
-        show()
-        time.sleep(0.02)
 
 
 @contextmanager
