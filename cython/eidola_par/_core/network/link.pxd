@@ -15,7 +15,9 @@ from eidola_par._core.engine.queue cimport reserve
 from eidola_par._core.engine.sim cimport Sim
 from eidola_par._core.gpu.state cimport Gpu
 from eidola_par._core.network.routing cimport choose_lane, route, runs_elsewhere
-from eidola_par._core.network.state cimport COST_BITS, Cost, Link, LinkChange, Network, Port
+from eidola_par._core.network.state cimport (
+    COST_BITS, Cost, Handover, Link, LinkChange, Network, Port,
+)
 from eidola_par._core.parallel.outbox cimport post
 from eidola_par._core.record.counters cimport record_delivery
 from eidola_par._core.record.samples cimport sample_load
@@ -102,17 +104,15 @@ cdef inline int64_t arrive(
 ) except -1 nogil:
     """File a burst's arrival at one of this rank's components. Return its time in the queue."""
     cdef int64_t lane = component
-    cdef const Port* port
+    cdef Handover to
     if component >= sim.gpu_count:
         if burst.path & COMBINES and sim.net.routers[component].combines:
             lane += sim.gpu_count + sim.net.port_count
         elif sim.net.routes_early:
             lane = route(&sim.net.routers[component], burst)
             if runs_elsewhere(&sim.net, component, lane):
-                port = &sim.net.ports[lane]
-                _fill(
-                    post(&sim.outboxes[port.neighbour]), burst, port.far, source, serial, head, tail
-                )
+                to = sim.net.handovers[lane]
+                _fill(post(&sim.outboxes[to.neighbour]), burst, to.far, source, serial, head, tail)
                 return NEVER
             head -= lead_of(&sim.net, lane)
             lane += sim.gpu_count

@@ -80,7 +80,7 @@ cdef inline uint32_t route(Router* router, const Event* burst) noexcept nogil:
 cdef inline bint runs_elsewhere(
     const Network* net, uint32_t component, int64_t port
 ) noexcept nogil:
-    return net.routers[component].is_split and net.ports[port].neighbour != NONE
+    return net.routers[component].is_split and net.handovers[port].neighbour != NONE
 
 
 cdef inline int64_t port_for(

@@ -12,7 +12,7 @@ from eidola_par._core.gpu.state cimport Flags
 from eidola_par._core.network.flow_control cimport local_port
 from eidola_par._core.network.state cimport (
     ADAPTIVE, HASHED, SPRAYED, UNBOUNDED, ChangeRow, ComponentRow, Detour, DetourRow, EcmpGroup,
-    FlowControl, GroupRow, Ingress, Link, LinkChange, LinkRow, Network, OutputQueue, Port,
+    FlowControl, GroupRow, Handover, Ingress, Link, LinkChange, LinkRow, Network, OutputQueue, Port,
     PortCounters, PortRow, Route, RouteRow, Router,
 )
 from eidola_par._core.network.voq cimport add_vcs, init_voqs
@@ -62,6 +62,7 @@ cdef void free_network(Sim* sim) noexcept:
     free(net.changes)
     free(net.links)
     free(net.ports)
+    free(net.handovers)
     free(net.pending)
     free(net.routers)
     free(net.routes)
@@ -91,6 +92,7 @@ cdef _build_links(Network* net, const LinkRow[::1] rows):
 cdef _build_ports(Network* net, const PortRow[::1] rows):
     cdef int64_t i
     net.ports = <Port*>allocate_table(len(rows), sizeof(Port))
+    net.handovers = <Handover*>allocate(len(rows), sizeof(Handover))
     net.port_count = len(rows)
     for i in range(net.port_count):
         net.ports[i].id = rows[i].id
@@ -99,6 +101,7 @@ cdef _build_ports(Network* net, const PortRow[::1] rows):
         net.ports[i].sample_at = NEVER
         net.ports[i].far = rows[i].far
         net.ports[i].neighbour = rows[i].outbox
+        net.handovers[i] = Handover(far=rows[i].far, neighbour=rows[i].outbox)
 
 
 cdef _build_groups(Network* net, const GroupRow[::1] rows, const int64_t[::1] choices):

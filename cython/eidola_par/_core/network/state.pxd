@@ -63,6 +63,10 @@ cdef struct Port:
     int64_t sample_shift  # here, so that a sample need not wait to read memory
     int64_t sample_count
 
+cdef struct Handover:  # a copy of two fields of a split switch's port; apart, to stay in the cache
+    uint32_t far
+    int32_t neighbour
+
 cdef struct EcmpGroup:  # equally good ports, as positions among a component's own
     uint32_t* ports
     uint32_t first  # of them
@@ -181,6 +185,7 @@ cdef struct Network:
     Link* links
     Port* ports
     int64_t port_count
+    Handover* handovers  # for each port
     Router* routers
     int64_t component_count
     Route* routes
