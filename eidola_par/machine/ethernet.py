@@ -55,7 +55,7 @@ class Ethernet:
         self.is_ethernet = np.array([link.type == "network" for link in links])[topology.kinds]
         self._rates = np.array([link.effective_bytes_per_s for link in links], float)
         self._kinds = topology.kinds[topology.port_links]  # of each port
-        self._owners = np.repeat(np.arange(topology.components), topology.degrees())
+        self._owners = topology.near()
         self._ports = self.is_ethernet[topology.port_links]
         self.switches = np.zeros(topology.components, bool)  # all that have a port of Ethernet
         self.switches[self._owners[self._ports]] = True

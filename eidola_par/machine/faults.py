@@ -4,12 +4,13 @@ import heapq
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby, islice
+from itertools import groupby
+from string import digits
 from typing import NamedTuple
 
 import numpy as np
 
-from eidola_par.errors import quoted, suggestion
+from eidola_par.errors import nearest_choice, quoted
 from eidola_par.machine.topology import Topology
 from eidola_par.scenario.faults import Fault, LinkFault, LossFault
 from eidola_par.scenario.transport import ALL_LOST
@@ -217,10 +218,12 @@ def _links_of(
     ends = []
     for name in fault.ends:
         if name not in numbers:
-            others = islice(names[topology.gpus :], 24)
-            fix = suggestion(name, [*names[: min(2, topology.gpus)], *others])
+            runs = _runs(names)
+            nearest = nearest_choice(name, (run.partition("..")[0] for run in runs))
             raise fault.place.error(
-                f"the machine has no {quoted(name)}", f"{fix} eidola topology show lists them all."
+                f"the machine has no {quoted(name)}",
+                f"{f'Did you mean {nearest!r}? ' if nearest else ''}"
+                f"The machine has {_some(runs)}. eidola topology show --json lists its links.",
             )
         ends.append(numbers[name])
     far_ends = topology.far_ends(ends[0])
@@ -231,6 +234,16 @@ def _links_of(
             f"{fault.ends[0]} is joined to {_some([names[far] for far in far_ends]) or 'nothing'}.",
         )
     yield from topology.port_links[topology.first_ports[ends[0]] + ports].tolist()
+
+
+def _runs(names: Sequence[str]) -> list[str]:
+    """As in gpu0..7. The first node's switches stand for all nodes', and come last."""
+    shown = (name for name in names if "." not in name or name.startswith("node0."))
+    runs = []
+    for stem, group in groupby(shown, lambda name: name.rstrip(digits)):
+        first, *rest = group
+        runs.append(f"{first}..{rest[-1].removeprefix(stem)}" if rest else first)
+    return sorted(runs, key=lambda run: run.startswith("node0."))
 
 
 def _some(names: Sequence[str]) -> str:

@@ -32,6 +32,10 @@ class LinkGraph:
     def degrees(self) -> Ints:
         return np.diff(self.first_ports)
 
+    def near(self) -> Ints:
+        """Each port's own component."""
+        return np.repeat(np.arange(self.components), self.degrees())
+
     def far_ends(self, component: int) -> Numbers:
         return self.far[self.first_ports[component] : self.first_ports[component + 1]]
 

@@ -149,10 +149,12 @@ class Topology(LinkGraph, ABC):
         """Each component's height in a tree whose routes never turn from down to up, or else 0."""
         return np.zeros(self.components, np.int64)
 
+    def latency_ps(self, link: LinkSpec, *, to_switch: bool) -> int:
+        return link.latency_ps + self.spec.switch_latency_ps * to_switch
+
     def port_latencies_ps(self) -> Ints:
-        """With that of a switch at the far end."""
-        latencies = np.array([link.latency_ps for link in self.links])[self.kinds[self.port_links]]
-        return np.asarray(latencies + self.spec.switch_latency_ps * (self.far >= self.gpus))
+        table = [self.latency_ps(link, to_switch=to) for link in self.links for to in (False, True)]
+        return np.take(table, 2 * self.kinds[self.port_links] + (self.far >= self.gpus))
 
     def domains(self) -> Ints:
         """A number for each GPU. Writes within a domain take links that no other writes use."""

@@ -32,7 +32,7 @@ class MpiComm:
         """Run a step on each rank. If it fails on any, raise the lowest rank's error on all."""
         result = self._attempt(step)
         error = result if isinstance(result, EidolaError) else None
-        if meet(self.comm, error is not None) if self.comm else error:
+        if meet(self.comm, error is not None):
             raise next(filter(None, self.allgather(error)))
         return cast(T, result)
 

@@ -11,12 +11,12 @@ import pickle
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from eidola_par.mpi import tags
+
 if TYPE_CHECKING:
     from mpi4py import MPI
 
 PIECE_BYTES = 2**28  # the most that one call of MPI carries, from all ranks together
-
-_TAG = 30_011  # the communicator may also carry a calling program's messages
 
 Head = bytes | int  # a whole pickle, or the length of one that follows
 
@@ -52,12 +52,12 @@ def allreduce(comm: MPI.Intracomm, value: Any, join: Callable[[Any, Any], Any]) 
     rank, step = comm.rank, 1
     while step < comm.size and not rank & step:
         if rank + step < comm.size:
-            head = comm.recv(source=rank + step, tag=_TAG)
+            head = comm.recv(source=rank + step, tag=tags.VALUE)
             value = join(value, _receive(comm, head, rank + step))
         step *= 2
     if rank:
         data = _pickled(value)
-        comm.send(_head(comm, data), rank - step, _TAG)
+        comm.send(_head(comm, data), rank - step, tags.VALUE)
         for send in _send_rest(comm, data, rank - step):
             send.Wait()
     return broadcast(comm, value)
@@ -75,7 +75,7 @@ def _deliver(comm: MPI.Intracomm, sent: Sequence[bytes], heads: Sequence[Head]) 
 def _send_rest(comm: MPI.Intracomm, data: bytes, rank: int) -> list[MPI.Request]:
     if isinstance(_head(comm, data), bytes):
         return []
-    return [comm.Isend(piece, rank, _TAG) for piece in _pieces(data)]
+    return [comm.Isend(piece, rank, tags.VALUE) for piece in _pieces(data)]
 
 
 def _receive(comm: MPI.Intracomm, head: Head, rank: int) -> Any:
@@ -83,7 +83,7 @@ def _receive(comm: MPI.Intracomm, head: Head, rank: int) -> Any:
         return pickle.loads(head)
     data = bytearray(head)
     for piece in _pieces(data):
-        comm.Recv(piece, rank, _TAG)
+        comm.Recv(piece, rank, tags.VALUE)
     return pickle.loads(data)
 
 

@@ -95,7 +95,7 @@ def execute(
     reading_s = time.perf_counter() - began
     if mpi.rank == 0:  # the only one that needs HDF5, while the others import the workload's code
         import_module("eidola_par.results.hdf5_file")
-    began = time.perf_counter() - reading_s
+    began = time.perf_counter() - reading_s  # `wall_s` leaves that import out, as start-up
     inputs = scenario.input_files() + ([] if isinstance(source, Mapping) else [Path(source)])
     destination, checkpointer = Destination(output, FORMAT), None
     mpi.on_root(lambda: destination.check([*inputs, origin.path] if origin else inputs))

@@ -196,7 +196,8 @@ def _read_cluster_size(section: Section, node_gpus: int) -> tuple[int, int]:
 def _refuse_two_sizes(section: Section) -> None:
     if "gpus" in section and "nodes" in section:
         raise section.place("gpus").error(
-            "the size is given twice", "Give gpus, or nodes and gpus_per_node."
+            "the size is given twice",
+            "Give gpus, or nodes and gpus_per_node. --set machine.gpus=null takes the key out.",
         )
 
 

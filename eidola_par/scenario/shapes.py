@@ -74,8 +74,8 @@ def read_cluster(
     else:
         network = read_network(section, nodes, nics)
     if nodes > 1 and not nics and len(domains) != 1:
-        raise section.place("nodes").error(
-            "the nodes have no NICs to join them", "Set machine.nics_per_node."
+        raise section.place("nics_per_node").error(
+            "the nodes have no NICs to join them", "Set machine.nics_per_node to 1 or more."
         )
     if nics and "network" not in links and (nodes > 1 or nics != node.nics):
         raise section.place("links").error("needs a kind named network, for the NICs")

@@ -113,6 +113,22 @@ def test_a_path_picks_the_links(path, dst, passed):
     assert kinds == {"gpu", *passed}
 
 
+@pytest.mark.timeout(20, method="thread")
+def test_a_path_by_pcie_comes_in_by_nvlink_if_the_last_node_has_no_other_way():
+    """The NIC reaches gpu0 by PCIe only through gpu1, which the last node lacks."""
+    cables = [("nic0", "sw0", "pcie"), ("sw0", "gpu1", "pcie"), ("gpu1", "gpu0", "pcie")]
+    wiring = [{"a": a, "b": b, "link": link} for a, b, link in [*cables, ("sw0", "gpu0", "nvlink")]]
+    link = {"bandwidth": "50 GB/s", "latency": "1 us"}
+    machine = {
+        "gpus": 3,
+        "node": {"gpus": 2, "nics": 1, "switches": ["sw0"], "wiring": wiring},
+        "links": dict.fromkeys(["pcie", "nvlink", "network"], link),
+        "routing": "static",
+    }
+    results = run(send, machine=machine, parameters={"dst": 2, "path": "pcie"})
+    assert results.table("gpus")["received_bytes"].tolist() == [0, 0, 4096]
+
+
 def test_the_example_gains_by_the_share_that_leaves_nvlink():
     def time_ps(**shares):
         overrides = {f"workload.parameters.{path}": share for path, share in shares.items()}

@@ -185,6 +185,7 @@ def test_noise_holds_each_write_back_by_a_seeded_uniform_draw():
     [
         ({"link": ["gpu0", "gpu1"], "state": "down"}, "no link joins gpu0 and gpu1"),
         ({"link": ["gpu0", "swich0"], "state": "down"}, "Did you mean 'switch0'"),
+        ({"link": ["gpu0", "gpu9"], "state": "down"}, "The machine has gpu0..3, switch0."),
         ({"link": ["gpu0", "switch0"]}, "needs one of"),
         ({"link": "gpu0", "state": "down"}, "expected its two ends"),
         ({"gpu": 4, "slowdown": 2}, "4 is out of range"),

@@ -80,6 +80,7 @@ def test_a_clusters_leaves_stay_with_their_nodes_if_they_divide_evenly():
     assert cut_links(512, 16) == ({"leaf", "spine"}, {"spine"})
     assert cut_links(96, 2) == ({"nic", "leaf"}, {"leaf"})
     assert cut_links(512, 64) == ({"nic", "leaf", "spine"}, {"leaf", "core"})
+    assert cut_links(2816, 64)[1] == {"leaf"}  # the cores would bring too many ports
 
 
 @pytest.mark.mpi(min_size=2)

@@ -78,12 +78,13 @@ class NodeGraph(LinkGraph):
         return [Route(first_gpu + gpu, (ports,)) for gpu, ports in self._runs[component]]
 
     def slow_ecmp_in(self, component: int) -> tuple[EcmpGroup, ...]:
-        """The ECMP group to each GPU, without the links between GPUs."""
+        """The ECMP group to each GPU, without the links between GPUs if there is a way."""
         costs = np.where(self.is_fast, BLOCKED, self._costs).astype(np.int32)
         distances, leads = self.shortest(costs, np.arange(self.shape.gpus))
         if (distances[: self.shape.gpus] >= BLOCKED).any():
             raise self._place.error("the GPUs have no path to each other but their own links")
-        return tuple(self.ports_among(component, lead) for lead in leads.T)
+        pairs = zip(leads.T, self._ecmp_in(component), strict=True)
+        return tuple(self.ports_among(component, lead) or usual for lead, usual in pairs)
 
     def homes(self) -> tuple[tuple[int, ...], ...]:
         """Each GPU's NICs. Those that have the same nearest ones share them out."""

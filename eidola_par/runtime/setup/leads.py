@@ -3,29 +3,43 @@
 No route through a tree turns from down to up. So a port on the way up can run ahead of the GPUs
 that feed it, and one on the way down can stay behind those that it feeds. A port's *lead* is how
 far it runs ahead. To the event queue, a link then seems as long as its latency, plus its own port's
-lead, less the next port's. The leads are set so that a link within a rank seems one bucket long,
-and the links between ranks get all the rest. Circuit designers call this retiming.
+lead, less the next port's. Circuit designers call this retiming.
+
+A *hop* is all the links between two tiers, in one direction. The leads make a hop that stays within
+the ranks seem one bucket long, and the hops that cross between ranks share the rest.
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eidola_par._core.arrays import Ints, NetworkArrays
 from eidola_par._core.constants import NEVER
 from eidola_par.machine.faults import FaultSchedule
 from eidola_par.machine.topology import Topology
 from eidola_par.runtime.setup.network import RankNetwork
-from eidola_par.runtime.setup.split_switches import crosses, has_lone_ports
+from eidola_par.runtime.setup.port_kinds import has_independent_ports
+from eidola_par.runtime.setup.split_switches import crosses
 
-# Buckets of half the width leave more latency to gather, but an event costs a few percent more.
-_MANY_GPUS = 1024  # on a rank, whose rounds then have enough events without that
+# With fewer GPUs than this on each rank, rounds hold few events, so buckets are halved. That leaves
+# more latency to gather, but makes an event a few percent dearer.
+_MANY_GPUS = 1024
+_SIGNS = -1, 1  # of the leads in a table's two columns, which are for going down and going up
+
+
+class _Hops(NamedTuple):
+    """Tables with a row for the links above each tier."""
+
+    latencies_ps: Ints  # the least
+    are_cut: NDArray[np.bool_]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Leads:
     tiers: Ints  # of each component
-    of_tiers_ps: Ints  # a row for each tier: the lead of its ports that go down, and up
+    of_ports_ps: Ints  # a table with a row for each tier
     bucket_ps: int
     lookahead_ps: int
 
@@ -33,44 +47,54 @@ class Leads:
         near, far = self.tiers[network.near], self.tiers[network.far]
         return replace(
             network.arrays,
-            leads_ps=self.of_tiers_ps[near, (far > near).astype(int)],
+            leads_ps=self.of_ports_ps[near, (far > near).astype(int)],
             bucket_ps=self.bucket_ps,
             neighbours=tuple((rank, self.lookahead_ps) for rank, _ in network.arrays.neighbours),
         )
 
 
 def find_leads(topology: Topology, schedule: FaultSchedule, owners: Ints) -> Leads | None:
-    """None unless the ranks meet only on the links of a tree, whose ports only forward."""
-    if not owners.any() or not has_lone_ports(topology, schedule):
+    """None unless they lengthen the lookahead."""
+    if not owners.any() or not has_independent_ports(topology, schedule):
         return None
     tiers = topology.tiers()
-    near, far = np.repeat(np.arange(len(tiers)), topology.degrees()), topology.far
-    rise, is_cut = tiers[far] - tiers[near], crosses(owners, near, far)
-    in_tree = tiers[near] + tiers[far] > 0
-    is_plain = (abs(rise[in_tree]) == 1).all() and not tiers[[*topology.combining_switches()]].any()
-    if not (is_plain and is_cut.any() and in_tree[is_cut].all()):
+    if not tiers.any() or tiers[[*topology.combining_switches()]].any():
         return None
-
-    # A row for the links above each tier, with a column for each direction.
-    hops = np.minimum(tiers[near], tiers[far])[in_tree], (rise[in_tree] > 0).astype(int)
-    port_latencies = topology.port_latencies_ps()
-    latencies, has_cut = np.full((tiers.max(), 2), NEVER), np.zeros((tiers.max(), 2), bool)
-    np.minimum.at(latencies, hops, port_latencies[in_tree])
-    np.logical_or.at(has_cut, hops, is_cut[in_tree])
-
-    # A route that turns at any tier must have enough latency for all its links.
-    bucket_ps = int(port_latencies.min())
+    port_latencies_ps = topology.port_latencies_ps()
+    if (hops := _find_hops(topology, tiers, owners, port_latencies_ps)) is None:
+        return None
+    bucket_ps = int(port_latencies_ps.min())
     if np.bincount(owners[: topology.gpus]).max() < _MANY_GPUS:
         bucket_ps -= bucket_ps // 2
-    cuts, spare_ps = (each.sum(axis=1).cumsum() for each in (has_cut, latencies - bucket_ps))
-    gain_ps = int((spare_ps[cuts > 0] // cuts[cuts > 0]).min())
-    gain_ps -= gain_ps % bucket_ps
-    if bucket_ps + gain_ps <= latencies[has_cut].min():
+    return _gather(tiers, hops, bucket_ps)
+
+
+def _find_hops(topology: Topology, tiers: Ints, owners: Ints, latencies_ps: Ints) -> _Hops | None:
+    """None unless the ranks meet only in the tree, and each of its links joins two tiers."""
+    near, far = topology.near(), topology.far
+    rise, is_cut = tiers[far] - tiers[near], crosses(owners, near, far)
+    in_tree = tiers[near] + tiers[far] > 0
+    if not (is_cut.any() and in_tree[is_cut].all() and (abs(rise[in_tree]) == 1).all()):
         return None
-    steps_ps = latencies - bucket_ps - gain_ps * has_cut
+    cells = np.minimum(tiers[near], tiers[far])[in_tree], (rise[in_tree] > 0).astype(int)
+    hops = _Hops(np.full((tiers.max(), 2), NEVER), np.zeros((tiers.max(), 2), bool))
+    np.minimum.at(hops.latencies_ps, cells, latencies_ps[in_tree])
+    np.logical_or.at(hops.are_cut, cells, is_cut[in_tree])
+    return hops
+
+
+def _gather(tiers: Ints, hops: _Hops, bucket_ps: int) -> Leads | None:
+    """A route may turn at any tier, and can share out only the latency of the hops below that."""
+    spare_ps = hops.latencies_ps - bucket_ps
+    route_cuts, route_spare_ps = (each.sum(axis=1).cumsum() for each in (hops.are_cut, spare_ps))
+    gain_ps = int((route_spare_ps[route_cuts > 0] // route_cuts[route_cuts > 0]).min())
+    gain_ps -= gain_ps % bucket_ps  # a round runs whole buckets
+    if gain_ps <= spare_ps[hops.are_cut].min():
+        return None
+    leads_ps = (spare_ps - gain_ps * hops.are_cut).cumsum(axis=0) * _SIGNS
     return Leads(
         tiers=tiers,
-        of_tiers_ps=np.vstack([[0, 0], steps_ps.cumsum(axis=0) * [-1, 1]]),
+        of_ports_ps=np.vstack([[0, 0], leads_ps]),
         bucket_ps=bucket_ps,
         lookahead_ps=bucket_ps + gain_ps,
     )

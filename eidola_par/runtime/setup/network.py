@@ -22,7 +22,8 @@ from eidola_par._core.constants import (
 from eidola_par.limits import MAX_GPUS
 from eidola_par.machine.faults import FaultSchedule
 from eidola_par.machine.topology import EcmpGroup, Route, Topology, listed
-from eidola_par.runtime.setup.split_switches import SPLIT, has_queues
+from eidola_par.runtime.setup.port_kinds import has_queues
+from eidola_par.runtime.setup.split_switches import SPLIT
 from eidola_par.scenario.links import LinkSpec
 
 _SOLE_PORT = (Route(0, (0,)),)
@@ -193,7 +194,7 @@ def _links(topology: Topology, schedule: FaultSchedule, ids: Ints) -> tuple[Stru
     spec = topology.spec
 
     def row(link: LinkSpec, to_switch: bool) -> tuple[int, ...]:
-        latency_ps = link.latency_ps + spec.switch_latency_ps * to_switch
+        latency_ps = topology.latency_ps(link, to_switch=to_switch)
         rate = link.effective_bytes_per_s
         flow_control = (CREDITS, spec.buffer_bytes or 0)
         if not spec.buffer_bytes or (spec.transport and link.type == "network"):
@@ -258,7 +259,7 @@ def _holdings(topology: Topology, is_split: NDArray[np.bool_], owners: Ints) -> 
     count, whole = len(owners), np.flatnonzero(~is_split)
     if len(whole) == count:
         return np.sort(owners * count + whole)
-    near = np.repeat(np.arange(count), topology.degrees())
+    near = topology.near()
     copies = (owners[topology.far] * count + near)[is_split[near]]
     return np.union1d(owners[whole] * count + whole, copies)
 

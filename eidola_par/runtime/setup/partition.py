@@ -45,7 +45,8 @@ class Partition:
 
     @cached_property
     def leads(self) -> Leads | None:
-        return find_leads(self.topology, self.schedule, self.owners)
+        """All ranks first ask for them together."""
+        return self.mpi.together(lambda: find_leads(self.topology, self.schedule, self.owners))
 
     def owners_among(self, ranks: int) -> Ints:
         """Each component's rank, if there were so many. Spare ranks get nothing."""

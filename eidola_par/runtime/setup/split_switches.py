@@ -12,6 +12,7 @@ from eidola_par._core.arrays import Ints
 from eidola_par.machine.faults import FaultSchedule
 from eidola_par.machine.graph import Numbers
 from eidola_par.machine.topology import UNGROUPED, Topology
+from eidola_par.runtime.setup.port_kinds import has_independent_ports
 
 SPLIT = -1  # in the place of such a switch's rank
 
@@ -22,7 +23,7 @@ def split_switches(topology: Topology, schedule: FaultSchedule, groups: Ints) ->
     """For each component. No two are neighbours, so every other tier above the groups is split."""
     degrees = topology.degrees()
     is_split = np.zeros(len(degrees), bool)
-    if not has_lone_ports(topology, schedule):
+    if not has_independent_ports(topology, schedule):
         return is_split
     is_open = (groups == UNGROUPED) & (topology.nodes() == UNGROUPED) & (degrees > 1)
     is_open[list(topology.combining_switches())] = False
@@ -30,22 +31,11 @@ def split_switches(topology: Topology, schedule: FaultSchedule, groups: Ints) ->
     while is_open.any():
         is_lowest = is_open.copy()
         is_lowest[upper[is_open[lower]]] = False
-        is_split |= is_lowest
         is_open &= ~is_lowest
-        is_open[upper[is_lowest[lower]]] = False
-    return np.asarray(is_split & (degrees[is_split].sum() <= _MOST_PORTS))
-
-
-def has_lone_ports(topology: Topology, schedule: FaultSchedule) -> bool:
-    """Whether the ports of a switch share nothing, and tell those before them nothing."""
-    return not (has_queues(topology, schedule) or topology.ethernet)
-
-
-def has_queues(topology: Topology, schedule: FaultSchedule) -> bool:
-    """Whether a port needs more than the time at which it is next free."""
-    spec = topology.spec
-    has_changes = any(change.at_ps or not change.bytes_per_s for change in schedule.changes)
-    return bool(spec.buffer_bytes) or spec.routing in ("spray", "adaptive") or has_changes
+        if degrees[is_split | is_lowest].sum() <= _MOST_PORTS:
+            is_split |= is_lowest
+            is_open[upper[is_lowest[lower]]] = False
+    return is_split
 
 
 def crosses(owners: Ints, near: Ints, far: Numbers) -> NDArray[np.bool_]:

@@ -38,6 +38,7 @@ _ARRIVAL_S, _QUEUED_ARRIVAL_S, _WAKE_UP_S = 25e-9, 70e-9, 500e-9
 _ETHERNET_ARRIVAL_S = 150e-9
 _ROW_S, _FILE_S = 50e-9, 0.06  # writing the results
 _TIMELINE_ROW_S = 150e-9
+_PORT_LOADS, _BURST_LOADS = 32, 8  # about the rows of /link_load for a port, and for a lone burst
 
 _LONG_S = 10  # a shorter run is not worth more ranks
 _WORTHWHILE = 1.3  # the least gain from twice the ranks
@@ -112,8 +113,10 @@ class CostEstimator:
             largest_table=max(run.traffic.pairs, run.workgroups),
         )
         rows = timeline_rows(run, scenario)
+        loads = min(_PORT_LOADS * run.traffic.used_ports, _BURST_LOADS * run.traffic.arrivals)
+        loads *= rows > 0
         self.log_bytes = {  # in the results file
-            "timeline": rows * _row_bytes(*LISTS),
+            "timeline": round(rows * _row_bytes(*LISTS) + loads * _row_bytes("link_load")),
             "profile": run.traffic.writes * _row_bytes("writes") * scenario.records_profile,
         }
         # Several jobs run each alone, and then together.

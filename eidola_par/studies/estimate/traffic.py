@@ -28,6 +28,7 @@ class Traffic:
     pairs: float = 0  # of GPUs, in the traffic matrix
     bursts: float = 0
     arrivals: float = 0
+    used_ports: int = 0
     credits: float = 0
     queue_pairs: float = 0
     moving: float = 0  # bursts on the links, at the peak
@@ -124,6 +125,7 @@ class TrafficModel:
             pairs=pairs,
             bursts=bursts,
             arrivals=arrivals + reductions,
+            used_ports=int(np.count_nonzero(loads)),
             credits=arrivals - bursts if buffer_bytes else 0,
             queue_pairs=queue_pairs,
             moving=moving,

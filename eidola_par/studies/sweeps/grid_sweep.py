@@ -100,8 +100,7 @@ class GridSweep:
                     group.on_root(partial(queue.ended, index))
             except EidolaError as error:
                 stop = error
-        if mpi.comm:
-            meet(mpi.comm, meanwhile=show)
+        meet(mpi.comm, meanwhile=show)
         mpi.on_root(queue.remove)
         self.inputs = mpi.combine(self.inputs, operator.or_)
         for failures in mpi.gather(self.store.failures):
@@ -159,7 +158,7 @@ def count_groups(ranks: int, points: int, ranks_per_point: int | None) -> int:
         return max(1, min(ranks, points))
     if ranks % ranks_per_point:
         raise InputError(
-            f"--ranks-per-point {ranks_per_point} does not divide the {ranks} that were launched",
+            f"--ranks-per-point {ranks_per_point} does not divide the number of ranks, {ranks}",
             fix=f"Launch a multiple of it, as in: mpiexec -n {ranks_per_point} eidola sweep ...",
         )
     return ranks // ranks_per_point

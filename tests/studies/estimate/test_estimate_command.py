@@ -1,6 +1,7 @@
 """eidola estimate, against closed forms."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -27,6 +28,14 @@ def test_a_run_far_too_large_to_make_has_the_events_and_memory_of_its_closed_for
     assert (status, answer["gpus"], answer["ranks"]) == (0, gpus, 1)
     assert answer["events"] == pytest.approx(pairs * (2 * packets + 1), rel=0.03)  # and a wake-up
     assert answer["peak_rss_bytes"] == pytest.approx(32 * pairs, rel=0.2)  # the traffic matrix
+
+
+def test_the_size_of_a_timeline_counts_the_load_of_each_link(estimate):
+    """Each GPU's one write keeps two links busy in at least 32 intervals, of 32 bytes each."""
+    content = scenario(pattern("ring", "1 MiB"), gpus=64, burst="packet")
+    _, out, _ = estimate(content | {"record": {"timeline": True}})
+    size = float(re.search(r"timeline adds about (\S+) KiB", out)[1])
+    assert 1 <= size / (64 * 2 * 32 * 32 / 1024) < 2
 
 
 def test_credits_count_at_each_switch_and_a_long_loop_counts_in_full(estimate):

@@ -207,7 +207,7 @@ def test_a_point_reports_its_own_peak_of_memory(command):
         ([*STEPS, "--plot", "out.svg", "--metric", "event"], "Did you mean 'events'?"),
         ([*STEPS, "--array-size", "2"], "--array-size needs --slurm"),
         ([*STEPS, "--ranks-per-point", "0"], "not a whole number of 1 or more"),
-        ([*STEPS, "--ranks-per-point", "2"], "does not divide the 1 that"),
+        ([*STEPS, "--ranks-per-point", "2"], "does not divide the number of ranks, 1"),
         ([*STEPS, "--task", "2/2"], "I below N"),
         ([*STEPS, "--slurm", "notes.csv"], "notes.csv: cannot be written"),
     ],

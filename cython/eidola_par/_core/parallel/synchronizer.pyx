@@ -217,7 +217,7 @@ cdef class Synchronizer:
         if filed < batch.count - 1:
             raise AssertionError(
                 f"rank {batch.sender} sent rank {self.rank} an event for {events[filed].time} ps, "
-                f"though all before {self.safe} ps was safe"
+                f"though all before {self.safe} ps, plus any lead of its port, was safe"
             )
         return 0
 
