@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from eidola_par._core import layouts
-from eidola_par._core.constants import LAUNCH, LINE_RATE, NEVER, TRANSFER, WAIT
+from eidola_par._core.constants import LAUNCH, LINE_RATE, TRANSFER, WAIT
 
 Ints = NDArray[np.int64]
 Structs = NDArray[np.void]
@@ -111,7 +111,6 @@ class NetworkArrays:
     neighbours: tuple[tuple[int, int], ...] = ()  # for each outbox: the rank, the lookahead in ps
     # Of each port, if any has one. runtime/setup/leads.py explains them.
     leads_ps: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    bucket_ps: int = NEVER  # the most that the leads allow
     transport: int = LINE_RATE
     ethernet: EthernetArrays | None = None
     # Of each GPU of the machine, if NICs lie between them

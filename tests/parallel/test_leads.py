@@ -21,6 +21,7 @@ from eidola_par.scenario.load import load_scenario
 pytestmark = pytest.mark.filterwarnings("ignore::eidola_par.EidolaWarning")
 
 LEAF_SPINE = {"topology": "leaf-spine", "gpus": 16, "gpus_per_leaf": 4, "spines": 4}
+LEAF_SPINE["switch"] = {"latency": "1 us"}
 
 
 def leads_of(source, ranks):
@@ -37,11 +38,10 @@ def on_nodes(nodes, **more):
 @pytest.mark.parametrize(
     ("source", "ranks", "lookahead_ns"),
     [
-        (scenario(pattern("ring"), **LEAF_SPINE), 4, 4 * 1000 - 3 * 500),
-        (scenario(pattern("ring"), **LEAF_SPINE), 8, (4 * 1000 - 2 * 500) // 2),
-        (on_nodes(64), 2, 2 * 150 + 4 * 300 - 5 * 75),
-        (on_nodes(512), 4, (2 * 150 + 6 * 300 - 6 * 150) // 2),
-        (on_nodes(512), 16, (2 * 150 + 6 * 300 - 6 * 75) // 2),
+        (scenario(pattern("ring"), **LEAF_SPINE), 4, 4 * 1000 + 3 * 1000 - 3 * 1000),
+        (on_nodes(64), 2, 2 * 150 + 4 * 300 - 5 * 150),
+        (on_nodes(32), 4, (2 * 150 + 4 * 300 - 4 * 150) // 2),
+        (on_nodes(512), 16, (2 * 150 + 6 * 300 - 6 * 150) // 2),
     ],
 )
 def test_the_crossings_of_a_route_share_its_latency(source, ranks, lookahead_ns):
@@ -57,8 +57,9 @@ def test_the_crossings_of_a_route_share_its_latency(source, ranks, lookahead_ns)
         (scenario(pattern("ring"), "dragonfly", gpus=64), 2),
         (on_nodes(64, switch={"sharp": True}), 2),
         (on_nodes(2), 4),
+        (scenario(pattern("ring"), "fat-tree", gpus=16), 2),
     ],
-    ids=["one rank", "credits", "no tree", "switches that reduce", "a node is cut"],
+    ids=["one rank", "credits", "no tree", "switches that reduce", "a node is cut", "equal links"],
 )
 def test_where_ports_have_no_lead(source, ranks):
     assert leads_of(source, ranks)[2] is None
@@ -75,6 +76,7 @@ def test_every_link_of_every_route_seems_long_enough():
         network, topology = partition.network, partition.topology
         engine = WholeMachine(load_scenario(source), partition).idle_engine(network)
         latencies = network.arrays.links["latency_ps"][network.arrays.ports["link"]]
+        bucket_ps = network.arrays.links["latency_ps"].min()
         of_ports = leads.applied_to(network).leads_ps
         ranks = owners[np.where(owners[network.near] == SPLIT, network.far, network.near)]
         for src, dst in itertools.permutations(range(0, topology.gpus, 3), 2):
@@ -82,8 +84,8 @@ def test_every_link_of_every_route_seems_long_enough():
             assert of_ports[ports[0]] == 0
             seeming = latencies[ports] - np.diff(of_ports[ports], append=0)
             crosses = np.diff(ranks[ports], append=owners[dst]) != 0
-            assert (seeming >= np.where(crosses, leads.lookahead_ps, leads.bucket_ps)).all(), seed
-    assert with_leads > 30
+            assert (seeming >= np.where(crosses, leads.lookahead_ps, bucket_ps)).all(), seed
+    assert with_leads > 25
 
 
 @pytest.mark.mpi(min_size=2)
@@ -98,11 +100,11 @@ def test_random_trees_give_one_answer(seed):
 def test_a_busy_tree_takes_a_round_for_each_long_lookahead():
     mpi = join_world()
     shape = LEAF_SPINE | {"gpus": 4 * mpi.size, "spines": mpi.size}
-    loaded = load_scenario(scenario(pattern("all_to_all", "4 MiB"), burst="packet", **shape))
+    loaded = load_scenario(scenario(pattern("all_to_all", "8 MiB"), burst="packet", **shape))
     results = simulate(loaded, mpi)
-    windows = results.time_ps / 2_500_000
-    assert windows > 200
-    assert windows - 5 < results.table("ranks")["rounds"].max() < windows + 260
+    windows = results.time_ps / 4_000_000
+    assert windows > 300
+    assert 0.8 * windows < results.table("ranks")["rounds"].max() < windows + 260
 
 
 @pytest.mark.parametrize(("ranks", "share"), [(2, 1), (3, 0.5)])

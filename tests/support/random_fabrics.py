@@ -86,7 +86,7 @@ def random_tree(seed):
     machine["routing"] = rng.choice(["ecmp", "static"])
     machine["switch"] = {
         "mode": rng.choice(["cut-through", "store-and-forward"]),
-        "latency": f"{rng.choice([0, 0, 77])} ns",
+        "latency": f"{rng.choice([0, 77, 1100] if seed % 3 else [1100, 2500])} ns",
     }
     size, op = f"{rng.randint(1, 30_000)} B", rng.choice(["all_reduce", "all_to_all"])
     workloads = [

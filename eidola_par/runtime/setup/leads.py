@@ -23,9 +23,6 @@ from eidola_par.runtime.setup.network import RankNetwork
 from eidola_par.runtime.setup.port_kinds import has_independent_ports
 from eidola_par.runtime.setup.split_switches import crosses
 
-# With fewer GPUs than this on each rank, rounds hold few events, so buckets are halved. That leaves
-# more latency to gather, but makes an event a few percent dearer.
-_MANY_GPUS = 1024
 _SIGNS = -1, 1  # of the leads in a table's two columns, which are for going down and going up
 
 
@@ -40,7 +37,6 @@ class _Hops(NamedTuple):
 class Leads:
     tiers: Ints  # of each component
     of_ports_ps: Ints  # a table with a row for each tier
-    bucket_ps: int
     lookahead_ps: int
 
     def applied_to(self, network: RankNetwork) -> NetworkArrays:
@@ -48,7 +44,6 @@ class Leads:
         return replace(
             network.arrays,
             leads_ps=self.of_ports_ps[near, (far > near).astype(int)],
-            bucket_ps=self.bucket_ps,
             neighbours=tuple((rank, self.lookahead_ps) for rank, _ in network.arrays.neighbours),
         )
 
@@ -60,16 +55,11 @@ def find_leads(topology: Topology, schedule: FaultSchedule, owners: Ints) -> Lea
     tiers = topology.tiers()
     if not tiers.any() or tiers[[*topology.combining_switches()]].any():
         return None
-    port_latencies_ps = topology.port_latencies_ps()
-    if (hops := _find_hops(topology, tiers, owners, port_latencies_ps)) is None:
-        return None
-    bucket_ps = int(port_latencies_ps.min())
-    if np.bincount(owners[: topology.gpus]).max() < _MANY_GPUS:
-        bucket_ps -= bucket_ps // 2
-    return _gather(tiers, hops, bucket_ps)
+    hops = _find_hops(topology, tiers, owners)
+    return hops and _gather(tiers, hops, min(link.latency_ps for link in topology.links))
 
 
-def _find_hops(topology: Topology, tiers: Ints, owners: Ints, latencies_ps: Ints) -> _Hops | None:
+def _find_hops(topology: Topology, tiers: Ints, owners: Ints) -> _Hops | None:
     """None unless the ranks meet only in the tree, and each of its links joins two tiers."""
     near, far = topology.near(), topology.far
     rise, is_cut = tiers[far] - tiers[near], crosses(owners, near, far)
@@ -78,7 +68,7 @@ def _find_hops(topology: Topology, tiers: Ints, owners: Ints, latencies_ps: Ints
         return None
     cells = np.minimum(tiers[near], tiers[far])[in_tree], (rise[in_tree] > 0).astype(int)
     hops = _Hops(np.full((tiers.max(), 2), NEVER), np.zeros((tiers.max(), 2), bool))
-    np.minimum.at(hops.latencies_ps, cells, latencies_ps[in_tree])
+    np.minimum.at(hops.latencies_ps, cells, topology.port_latencies_ps()[in_tree])
     np.logical_or.at(hops.are_cut, cells, is_cut[in_tree])
     return hops
 
@@ -95,6 +85,5 @@ def _gather(tiers: Ints, hops: _Hops, bucket_ps: int) -> Leads | None:
     return Leads(
         tiers=tiers,
         of_ports_ps=np.vstack([[0, 0], leads_ps]),
-        bucket_ps=bucket_ps,
         lookahead_ps=bucket_ps + gain_ps,
     )

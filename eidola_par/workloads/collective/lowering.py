@@ -81,7 +81,7 @@ def lower(spec: CollectiveSpec, context: JobContext) -> Workload:
     model = gpu_model(context.scenario, spec.polling) if spec.detailed else None
     return Workload(
         launches=launches,
-        payload_bytes=sum(len(_own(each.gpus, context)) * _member_bytes(each) for each in calls),
+        payload_bytes=sum(_own_bytes(each, context) for each in calls),
         burst_bytes=burst if is_flowing else min(burst, streams.largest_burst),
         step_bytes=sum(each.plan.step_bytes for each in calls) // len(calls),
         description=description,
@@ -105,11 +105,13 @@ def _own(gpus: Ints, context: JobContext) -> Ints:
     return gpus.compress(context.owners[gpus] == context.mpi.rank)
 
 
-def _member_bytes(each: _GroupCall) -> int:
-    """Return about what one member sends."""
+def _own_bytes(each: _GroupCall, context: JobContext) -> int:
+    """Return about what this rank's members send."""
     algorithm, protocol, _ = each.plan.choice
-    laps = 2 if each.call.op == "all_reduce" and not algorithm.startswith("NVLS") else 1
-    return each.call.size_bytes * laps * (2 if protocol == "LL" else 1)
+    part = 1 / context.scenario.machine.gpus_per_node  # which a member passes on, once or thrice
+    laps = {"NVLS": 1 + part, "NVLSTree": 1 + 3 * part}.get(algorithm, 2)
+    size_bytes = each.call.size_bytes * (laps if each.call.op == "all_reduce" else 1)
+    return int(len(_own(each.gpus, context)) * size_bytes * (2 if protocol == "LL" else 1))
 
 
 def _table(calls: list[_GroupCall], is_flowing: bool) -> dict[str, Any]:

@@ -51,8 +51,7 @@ cdef _columns(table):
 cdef _build_queue(Sim* sim, network, flows):
     """Its buckets are as wide as the least delay between two lanes."""
     lanes = sim.flows.first_lane = sim.gpu_count + len(network.ports) + len(network.components)
-    sim.net.least_latency_ps = network.links["latency_ps"].min(initial=NEVER)
-    width = min(sim.net.least_latency_ps, network.bucket_ps)
+    width = network.links["latency_ps"].min(initial=NEVER)
     if flows is not None:
         lanes += len(flows.flows) + len(flows.shared_ports)
         width = width if flows.meets_writes else flows.epoch_ps

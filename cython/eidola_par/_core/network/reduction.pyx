@@ -45,8 +45,7 @@ cdef int combine(Sim* sim, uint32_t component, const Key* keys, int64_t count) e
 
 
 cdef int _replicate(Sim* sim, uint32_t component, Event burst) except -1 nogil:
-    cdef int64_t i, first = burst.value, members = burst.path & NUMBER
-    cdef int64_t delay = sim.net.least_latency_ps
+    cdef int64_t i, first = burst.value, members = burst.path & NUMBER, delay = sim.queue.width
     burst.path = ABSORBED if sim.net.least_buffer_bytes else 0
     burst.value = 1
     for i in range(members):
@@ -99,7 +98,7 @@ cdef Reduction* contribute(Sim* sim, uint32_t component, const Event* burst) exc
 
 cdef int _release(Sim* sim, uint32_t component, Reduction* reduction, int64_t now) except -1 nogil:
     """Combining takes the machine's least latency, which puts the results beyond this window."""
-    cdef int64_t i, tail = now, delay = sim.net.least_latency_ps
+    cdef int64_t i, tail = now, delay = sim.queue.width
     cdef QueuedBurst* waiting
     cdef Event* burst
     cdef uint32_t least = reduction.contributions[0].member

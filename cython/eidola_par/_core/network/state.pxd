@@ -194,7 +194,6 @@ cdef struct Network:
     Routing routing
     bint keeps_paths  # all bursts from one GPU to another take the same path
     bint routes_early  # also, each port of a switch is a lane
-    int64_t least_latency_ps
     const int64_t* leads_ps  # or NULL. The queue holds a port's events at their time less this.
     bint has_queues  # ports are queued ports, not FIFO ports
 
